@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.24)
+project(tiga LANGUAGES CXX)
+
+option(TIGA_PYTHON "Build the Python extension" ON)
+option(TIGA_TESTS "Build the C++ tests" OFF)
+option(TIGA_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+if(TIGA_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(tiga_core STATIC ${core_sources})
+target_include_directories(tiga_core PUBLIC src)
+target_link_libraries(tiga_core PRIVATE OpenMP::OpenMP_CXX)
+# Designated initialisers leave defaulted members out on purpose.
+target_compile_options(tiga_core PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
+
+if(TIGA_PYTHON)
+  add_subdirectory(python/bindings)
+endif()
+if(TIGA_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,10 @@
+// The parts of the extension module. Each converts arguments and forwards to the C++ library.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace tiga::python {
+
+void bind_support(nanobind::module_& module);
+
+}  // namespace tiga::python

@@ -1,0 +1,7 @@
+#include "bindings.h"
+
+NB_MODULE(_core, module) {
+  using namespace tiga::python;
+  module.doc() = "Tiga's compiler, runtime and graph algorithms. Private.";
+  bind_support(module);
+}
