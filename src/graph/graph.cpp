@@ -1,0 +1,130 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "graph/group.h"
+#include "graph/validate.h"
+#include "support/lazy.h"
+
+namespace tiga {
+namespace {
+
+DType choose_index_type(std::int64_t num_src, std::int64_t num_dst, std::int64_t edges, bool wide) {
+  constexpr std::int64_t kMaxNarrow = std::numeric_limits<std::int32_t>::max() - kIndexPadding;
+  return wide || std::max({num_src, num_dst, edges}) > kMaxNarrow ? DType::I64 : DType::I32;
+}
+
+IndexArray copy_as(IndexSpan ids, DType dtype, const Workers& workers) {
+  IndexBuffer copy(ids.size(), dtype);
+  copy_indices(ids, copy, workers);
+  return std::move(copy).freeze();
+}
+
+// It goes through edge order, since a stable sort of the positions would order each new row by the
+// old rows instead of by edge id.
+Adjacency transpose(const Adjacency& adjacency, std::int64_t columns, const Workers& workers) {
+  const DType dtype = adjacency.offsets.dtype();
+  const IndexBuffer rows(adjacency.edges, dtype);
+  const IndexBuffer neighbours(adjacency.edges, dtype);
+  list_edges(adjacency, rows, neighbours, workers);
+  return group_edges(neighbours.view(), rows.view(), columns, dtype, workers);
+}
+
+IndexArray row_lengths(const Adjacency& adjacency, const Workers& workers) {
+  IndexBuffer lengths(adjacency.rows, adjacency.offsets.dtype());
+  parallel_ranges(adjacency.rows, kIndexGrain, workers, [&](std::int64_t first, std::int64_t end) {
+    lengths.visit([&]<typename Index>(Index* out) {
+      const auto* offsets = adjacency.offsets.as<Index>();
+      for (std::int64_t row = first; row < end; ++row) out[row] = offsets[row + 1] - offsets[row];
+    });
+  });
+  return std::move(lengths).freeze();
+}
+
+// On one thread: shared counters would need atomic additions, which cost more than they share out.
+IndexArray count_occurrences(IndexSpan ids, std::int64_t nodes, const Workers& workers) {
+  IndexBuffer counts(nodes, ids.dtype());
+  counts.visit([&]<typename Index>(Index* out) {
+    std::fill_n(out, nodes, 0);
+    for (std::int64_t first = 0; first < ids.size(); first += kIndexGrain) {
+      workers.poll();
+      const std::int64_t end = std::min(ids.size(), first + kIndexGrain);
+      for (std::int64_t position = first; position < end; ++position) {
+        ++out[ids.as<Index>()[position]];
+      }
+    }
+  });
+  return std::move(counts).freeze();
+}
+
+}  // namespace
+
+/// In terms of rows and columns, so that a graph and its transpose can share it.
+struct Graph::Storage {
+  Storage(Adjacency given, std::int64_t num_columns)
+      : by_row(std::move(given)), columns(num_columns) {}
+
+  Adjacency by_row;
+  std::int64_t columns;
+  Lazy<Adjacency> by_column;
+  Lazy<IndexArray> row_degrees;
+  Lazy<IndexArray> column_degrees;
+};
+
+Graph::Graph(std::shared_ptr<const Storage> storage, Side given)
+    : storage_(std::move(storage)), given_(given) {}
+
+Graph::Graph(Adjacency by_dst, std::int64_t num_src)
+    : Graph(std::make_shared<const Storage>(std::move(by_dst), num_src), Side::Dst) {}
+
+Graph Graph::from_csr(IndexSpan row_ptr, IndexSpan col_idx, const CsrOptions& options,
+                      const Workers& workers) {
+  const auto [num_src, num_dst] = validate_csr(row_ptr, col_idx, options, workers);
+  const DType dtype = choose_index_type(num_src, num_dst, col_idx.size(), options.wide_indices);
+  return {make_adjacency(copy_as(row_ptr, dtype, workers), copy_as(col_idx, dtype, workers)),
+          num_src};
+}
+
+Graph Graph::from_coo(IndexSpan src, IndexSpan dst, const CooOptions& options,
+                      const Workers& workers) {
+  const auto [num_src, num_dst] = validate_coo(src, dst, options, workers);
+  const DType dtype = choose_index_type(num_src, num_dst, src.size(), options.wide_indices);
+  return {group_edges(dst, src, num_dst, dtype, workers), num_src};
+}
+
+std::int64_t Graph::num(Side side) const {
+  return side == given_ ? storage_->by_row.rows : storage_->columns;
+}
+
+std::int64_t Graph::num_edges() const { return storage_->by_row.edges; }
+
+DType Graph::index_type() const { return storage_->by_row.offsets.dtype(); }
+
+const Adjacency& Graph::by(Side rows, const Workers& workers) const {
+  if (rows == given_) return storage_->by_row;
+  return storage_->by_column.get(
+      [&] { return transpose(storage_->by_row, storage_->columns, workers); });
+}
+
+const Adjacency* Graph::built(Side rows) const {
+  return rows == given_ ? &storage_->by_row : storage_->by_column.peek();
+}
+
+const IndexArray& Graph::degrees(Side side, const Workers& workers) const {
+  return (side == given_ ? storage_->row_degrees : storage_->column_degrees).get([&] {
+    const Adjacency* rows = built(side);
+    return rows != nullptr ? row_lengths(*rows, workers)
+                           : count_occurrences(storage_->by_row.neighbours, num(side), workers);
+  });
+}
+
+void Graph::list_edges(MutableIndexSpan src, MutableIndexSpan dst, const Workers& workers) const {
+  const bool rows_are_dst = given_ == Side::Dst;
+  tiga::list_edges(storage_->by_row, rows_are_dst ? dst : src, rows_are_dst ? src : dst, workers);
+}
+
+Graph Graph::transposed() const { return {storage_, opposite(given_)}; }
+
+}  // namespace tiga

@@ -1,0 +1,86 @@
+// Who may send to whom: an immutable, validated topology. It knows nothing of programs or fields.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "graph/adjacency.h"
+#include "graph/index_array.h"
+#include "support/parallel.h"
+
+namespace tiga {
+
+enum class Side : std::uint8_t { Src, Dst };
+
+constexpr Side opposite(Side side) { return side == Side::Src ? Side::Dst : Side::Src; }
+
+/// What the caller's arguments are called, for error messages.
+struct ArgumentNames {
+  std::string_view src = "src";
+  std::string_view dst = "dst";
+  std::string_view num_src = "num_src";
+  std::string_view num_dst = "num_dst";
+};
+
+struct CsrOptions {
+  std::optional<std::int64_t> num_src;  ///< Left out, the graph is square.
+  bool wide_indices = false;            ///< I64 even where I32 would do.
+};
+
+/// With neither size the graph is square, and as large as its ids need. With one, the other is as
+/// large as its own side's ids need.
+struct CooOptions {
+  std::optional<std::int64_t> num_src;
+  std::optional<std::int64_t> num_dst;
+  bool wide_indices = false;  ///< I64 even where I32 would do.
+  ArgumentNames names;
+};
+
+/// Self loops and repeated edges count. Copies are cheap and share everything, including what is
+/// built later; references stay valid while any copy lives. Every member is thread-safe and takes
+/// no lock.
+class Graph {
+ public:
+  /// Rows are destinations and `col_idx` holds sources. Checks and copies the arrays.
+  static Graph from_csr(IndexSpan row_ptr, IndexSpan col_idx, const CsrOptions& options = {},
+                        const Workers& workers = {});
+  /// Edge e goes from `src[e]` to `dst[e]`. Checks and copies the arrays.
+  static Graph from_coo(IndexSpan src, IndexSpan dst, const CooOptions& options = {},
+                        const Workers& workers = {});
+
+  [[nodiscard]] std::int64_t num(Side side) const;
+  [[nodiscard]] std::int64_t num_edges() const;
+  /// The dtype of every array: I32 when nodes and edges, with padding, fit in it.
+  [[nodiscard]] DType index_type() const;
+
+  /// The edges grouped by their end on one side. Construction gives one grouping; the other is
+  /// built on first need and kept.
+  [[nodiscard]] const Adjacency& by(Side rows) const { return by(rows, {}); }
+  [[nodiscard]] const Adjacency& by(Side rows, const Workers& workers) const;
+  /// That grouping if it exists already, or else null.
+  [[nodiscard]] const Adjacency* built(Side rows) const;
+
+  /// The number of edges at each node of a side. Counted on first need, without building
+  /// `by(side)`.
+  [[nodiscard]] const IndexArray& degrees(Side side) const { return degrees(side, {}); }
+  [[nodiscard]] const IndexArray& degrees(Side side, const Workers& workers) const;
+
+  /// Writes the ends of each edge, in edge order, to spans of one dtype.
+  void list_edges(MutableIndexSpan src, MutableIndexSpan dst, const Workers& workers = {}) const;
+
+  /// Every edge reversed, keeping its id. Shares all arrays with this graph.
+  [[nodiscard]] Graph transposed() const;
+
+ private:
+  struct Storage;
+
+  Graph(std::shared_ptr<const Storage> storage, Side given);
+  Graph(Adjacency by_dst, std::int64_t num_src);
+
+  std::shared_ptr<const Storage> storage_;
+  Side given_;  // whose nodes are the rows of the adjacency that construction gave
+};
+
+}  // namespace tiga

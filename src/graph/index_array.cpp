@@ -1,0 +1,41 @@
+#include "graph/index_array.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <new>
+
+#include "support/error.h"
+#include "support/memory.h"
+#include "support/parallel.h"
+
+namespace tiga {
+namespace {
+
+std::shared_ptr<void> allocate_padded(std::int64_t size, DType dtype) {
+  static constexpr auto kAlignment = static_cast<std::align_val_t>(kIndexAlignment);
+  invariant(dtype == DType::I32 || dtype == DType::I64, "indices are 32 or 64 bits wide");
+  const std::int64_t width = size_of(dtype);
+  if (!fits_in_memory(size, width)) require_memory(size, width, cat("an array of ", size, " ids"));
+  void* memory = operator new(static_cast<std::size_t>((size + kIndexPadding) * width), kAlignment);
+  std::fill_n(static_cast<std::byte*>(memory) + size * width, kIndexPadding * width, std::byte{0});
+  return {memory, [](void* block) { operator delete(block, kAlignment); }};
+}
+
+}  // namespace
+
+IndexBuffer::IndexBuffer(std::int64_t size, DType dtype)
+    : IndexBuffer(allocate_padded(size, dtype), size, dtype) {}
+
+IndexBuffer::IndexBuffer(std::shared_ptr<void> owner, std::int64_t size, DType dtype)
+    : MutableIndexSpan(owner.get(), size, dtype), owner_(std::move(owner)) {}
+
+void copy_indices(IndexSpan from, MutableIndexSpan to, const Workers& workers) {
+  invariant(from.size() == to.size(), "indices are copied between spans of one size");
+  parallel_ranges(from.size(), kIndexGrain, workers, [&](std::int64_t first, std::int64_t end) {
+    from.visit([&](const auto* in) {
+      to.visit([&](auto* out) { std::copy(in + first, in + end, out + first); });
+    });
+  });
+}
+
+}  // namespace tiga
