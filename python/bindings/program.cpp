@@ -1,0 +1,139 @@
+// Building and interpreting programs.
+#include <nanobind/operators.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "ir/builder.h"
+#include "ir/interpreter.h"
+#include "ir/reducers.h"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace tiga::python {
+namespace {
+
+using namespace ir;
+
+using Number = std::variant<std::int64_t, double>;
+using Numbers = std::vector<Number>;
+
+Scalar to_scalar(Number number) {
+  return number.index() == 0 ? Scalar::integer(std::get<0>(number))
+                             : Scalar::real(std::get<1>(number));
+}
+
+template <typename IdType>
+void bind_id(nb::module_& module, const char* name) {
+  nb::class_<IdType>(module, name)
+      .def_prop_ro("index", &IdType::index)
+      .def("__hash__", &IdType::index)
+      .def("__eq__", [](IdType id, nb::handle other) {
+        return nb::isinstance<IdType>(other) && id == nb::cast<IdType>(other);
+      });
+}
+
+void bind_enums(nb::module_& module) {
+  nb::enum_<Math> math(module, "Math");
+  for (const MathInfo& about : all_math()) {
+    std::string name(about.name);
+    for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+    math.value(name.c_str(), about.math);
+  }
+  nb::enum_<Combine>(module, "Combine")
+      .value("SUM", Combine::Sum)
+      .value("PROD", Combine::Prod)
+      .value("MAX", Combine::Max)
+      .value("MIN", Combine::Min)
+      .value("ARGMAX", Combine::ArgMax)
+      .value("ARGMIN", Combine::ArgMin);
+  nb::enum_<Fault>(module, "Fault").value("DIVISION_BY_ZERO", Fault::DivisionByZero);
+}
+
+void bind_sets(nb::module_& module) {
+  bind_id<Domain>(module, "Domain");
+  module.attr("UNIFORM") = kUniform;
+  nb::class_<Map>(module, "Map");
+  nb::class_<Sets>(module, "Sets")
+      .def(nb::init<>())
+      .def("add_domain", &Sets::add_domain, "name"_a)
+      .def(
+          "add_relation",
+          [](Sets& sets, Domain edges, Domain src, Domain dst, DType index_type) {
+            const RelationId id = sets.add_relation({edges, src, dst, index_type});
+            return std::tuple{Map{id, End::Src}, Map{id, End::Dst}};
+          },
+          "edges"_a, "src"_a, "dst"_a, "index_type"_a,
+          "Declares a graph, and returns its maps to the sources and to the destinations.");
+}
+
+void bind_builder(nb::module_& module) {
+  bind_id<Value>(module, "Value");
+  nb::class_<Builder>(module, "Builder")
+      .def(nb::init<Sets>())
+      .def("domain", [](const Builder& b, Value x) { return b.program().type(x).domain; })
+      .def("dtype", [](const Builder& b, Value x) { return b.program().type(x).dtype; })
+      .def("shape", [](const Builder& b, Value x) { return b.program().type(x).shape; })
+      .def("finish", [](const Builder& b, const std::vector<Value>& out) { return b.finish(out); })
+      .def("add_input", [](Builder& b, Domain domain, DType dtype,
+                           Shape shape) { return b.add_input({domain, dtype, std::move(shape)}); })
+      .def("constant", [](Builder& b, Number number,
+                          DType dtype) { return b.constant(to_scalar(number), dtype); })
+      .def("iota", &Builder::iota)
+      .def("math", &Builder::math)
+      .def("cast", &Builder::cast)
+      .def("stop_gradient", &Builder::stop_gradient)
+      .def("check", &Builder::check)
+      .def("broadcast", &Builder::broadcast)
+      .def("reshape", &Builder::reshape)
+      .def("transpose", &Builder::transpose)
+      .def("slice", &Builder::slice)
+      .def("concat", &Builder::concat)
+      .def("fold", &Builder::fold)
+      .def("spread", &Builder::spread)
+      .def("gather", &Builder::gather)
+      .def("reduce", &Builder::reduce)
+      .def("reduce_mean", &reduce_mean)
+      .def("reduce_or", &reduce_or);
+}
+
+std::vector<Numbers> interpret_numbers(
+    const Program& program, std::vector<std::int64_t> sizes,
+    const std::vector<std::tuple<std::vector<std::int64_t>, std::vector<std::int64_t>>>& graphs,
+    const std::vector<Numbers>& inputs) {
+  World world{.sizes = std::move(sizes)};
+  for (const auto& [src, dst] : graphs) world.graphs.push_back({src, dst});
+  std::vector<Array> arrays;
+  for (const Numbers& input : inputs) {
+    std::ranges::transform(input, std::back_inserter(arrays.emplace_back()), to_scalar);
+  }
+  std::vector<Numbers> outputs;
+  for (const Array& array : interpret(program, world, arrays)) {
+    std::ranges::transform(array, std::back_inserter(outputs.emplace_back()), [](Scalar x) {
+      return x.is_real() ? Number(x.as_real()) : Number(x.as_integer());
+    });
+  }
+  return outputs;
+}
+
+}  // namespace
+
+void bind_program(nb::module_& module) {
+  bind_enums(module);
+  bind_sets(module);
+  nb::class_<Program>(module, "Program")
+      .def("__hash__", [](const Program& program) { return hash_of(program) >> 2; })
+      .def("__eq__",
+           [](const Program& program, nb::handle other) {
+             return nb::isinstance<Program>(other) && program == nb::cast<const Program&>(other);
+           })
+      .def("__str__", [](const Program& program) { return to_string(program); })
+      .def("interpret", interpret_numbers, "sizes"_a, "graphs"_a, "inputs"_a,
+           "The float64 interpreter, for tests: sizes by domain, (src, dst) by graph, flat lists.");
+  bind_builder(module);
+}
+
+}  // namespace tiga::python

@@ -1,0 +1,299 @@
+#include "ir/op.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "ir/program.h"
+#include "support/error.h"
+
+namespace tiga::ir {
+namespace {
+
+/// What a typing rule sees.
+struct Use {
+  const Sets& sets;
+  Op op;
+  std::span<const Type> in;
+  const Attributes& attrs;
+  const Attributes* scan;
+
+  void require(bool holds, std::string_view what) const {
+    if (holds) return;
+    const auto show = [&](const Type& type) { return to_string(sets, type); };
+    fail(ErrorKind::Value, name_of(op), "(", join(in, ", ", show), "): ", what);
+  }
+
+  /// The domain of operands that are each on it or uniform.
+  [[nodiscard]] Domain common_domain() const {
+    const Domain domain = std::ranges::max(in, {}, &Type::domain).domain;
+    for (const Type& type : in) {
+      require(type.domain == domain || type.domain == kUniform, "operands are on different sets");
+    }
+    return domain;
+  }
+
+  [[nodiscard]] Type with_shape(Shape shape) const {
+    return {in[0].domain, in[0].dtype, std::move(shape)};
+  }
+
+  [[nodiscard]] Type with_extent(std::int64_t extent) const {
+    require(attrs.axis < in[0].shape.size(), "no such axis");
+    Type type = in[0];
+    type.shape[attrs.axis] = extent;
+    return type;
+  }
+};
+
+Type declared(const Use& use) { return {use.attrs.domain, use.attrs.dtype, use.attrs.shape}; }
+Type unchanged(const Use& use) { return use.in[0]; }
+
+Type edge_id(const Use& use) {
+  return {use.sets.edges(use.attrs.map), use.sets.relation(use.attrs.map).index_type, {}};
+}
+
+Type degree(const Use& use) {
+  return {use.sets.nodes(use.attrs.map), use.sets.relation(use.attrs.map).index_type, {}};
+}
+
+Type math(const Use& use) {
+  std::vector<DType> dtypes;
+  for (const Type& type : use.in) {
+    use.require(type.shape == use.in[0].shape, "shapes differ");
+    dtypes.push_back(type.dtype);
+  }
+  return {use.common_domain(), result_type(use.attrs.math, dtypes), use.in[0].shape};
+}
+
+Type cast(const Use& use) { return {use.in[0].domain, use.attrs.dtype, use.in[0].shape}; }
+
+Type check(const Use& use) {
+  use.require(use.in[1] == Type{use.in[0].domain, DType::Bool, use.in[0].shape},
+              "the condition must be bool, and of the value's set and shape");
+  return use.in[0];
+}
+
+Type broadcast(const Use& use) {
+  const auto grows = [](std::int64_t from, std::int64_t to) { return from == to || from == 1; };
+  use.require(std::ranges::equal(use.in[0].shape, use.attrs.shape, grows),
+              "only axes of extent 1 can grow");
+  return use.with_shape(use.attrs.shape);
+}
+
+Type reshape(const Use& use) {
+  use.require(use.in[0].size() == size_of(use.attrs.shape), "the new shape has another size");
+  return use.with_shape(use.attrs.shape);
+}
+
+Type transpose(const Use& use) {
+  Shape axes(use.in[0].shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  use.require(std::ranges::is_permutation(axes, use.attrs.shape), "not an order of the axes");
+  Shape shape;
+  for (const std::int64_t axis : use.attrs.shape) shape.push_back(use.in[0].shape[axis]);
+  return use.with_shape(shape);
+}
+
+Type slice(const Use& use) {
+  const Attributes& attrs = use.attrs;
+  Type type = use.with_extent(attrs.length);
+  use.require(attrs.index >= 0 && attrs.length <= use.in[0].shape[attrs.axis] - attrs.index,
+              "out of range");
+  return type;
+}
+
+Type concat(const Use& use) {
+  Type type = use.with_extent(0);
+  for (const Type& part : use.in) {
+    use.require(part.shape.size() == type.shape.size(), "ranks differ");
+    const std::int64_t extent = part.shape[use.attrs.axis];
+    use.require(part == use.with_extent(extent), "parts differ in more than the joined axis");
+    type.shape[use.attrs.axis] += extent;
+  }
+  return type;
+}
+
+void require_combinable(const Use& use) {
+  const std::array dtypes{use.in[0].dtype, use.in[0].dtype};
+  result_type(math_of(use.attrs.combine), dtypes);
+}
+
+Type fold(const Use& use) {
+  use.require(!is_arg(use.attrs.combine) && use.attrs.combine != Combine::Prod,
+              "features fold by sum, max or min");
+  require_combinable(use);
+  return use.with_extent(1);
+}
+
+Type spread(const Use& use) {
+  use.require(use.in[0].domain == kUniform, "the operand must be uniform");
+  return {use.attrs.domain, use.in[0].dtype, use.in[0].shape};
+}
+
+Type total(const Use& use) {
+  use.require(use.in[0].domain != kUniform && is_float(use.in[0].dtype),
+              "the operand must be floats on nodes or edges");
+  return {kUniform, use.in[0].dtype, use.in[0].shape};
+}
+
+Type gather(const Use& use) {
+  use.require(use.in[0].domain == use.sets.nodes(use.attrs.map), "not on the map's nodes");
+  return {use.sets.edges(use.attrs.map), use.in[0].dtype, use.in[0].shape};
+}
+
+Type reduce(const Use& use) {
+  const Map map = use.attrs.map;
+  use.require(use.in[0].domain == use.sets.edges(map), "not on the map's edges");
+  require_combinable(use);
+  const DType ids = use.sets.relation(map).index_type;
+  return {use.sets.nodes(map), is_arg(use.attrs.combine) ? ids : use.in[0].dtype, use.in[0].shape};
+}
+
+Type scan(const Use& use) {
+  const Program& body = *use.attrs.body;
+  const Domain edges = use.sets.edges(use.attrs.map);
+  use.require(body.inputs().size() == use.in.size() && body.outputs().size() <= use.in.size(),
+              "the body takes other operands");
+  for (std::size_t i = 0; i < use.in.size(); ++i) {
+    Type seen = use.in[i];
+    if (i < body.outputs().size()) {
+      use.require(seen.domain == use.sets.nodes(use.attrs.map), "states start on the nodes");
+      seen.domain = edges;
+      use.require(body.type(body.outputs()[i]) == seen, "a state changes its type");
+    }
+    use.require(body.inputs()[i] == seen && (seen.domain == edges || seen.domain == kUniform),
+                "the body takes other types");
+  }
+  for (const Node& node : body.nodes()) {
+    use.require(is_itemwise(node.op) || node.op == Op::Input || node.op == Op::Spread ||
+                    node.type.domain == kUniform,
+                "the body must work on one edge");
+  }
+  return {edges, DType::Bool, {}};
+}
+
+Type scan_state(const Use& use) {
+  use.require(use.scan != nullptr && use.attrs.index < std::ssize(use.scan->body->outputs()),
+              "not a state of a scan");
+  return use.scan->body->inputs().at(use.attrs.index);
+}
+
+Type scan_final(const Use& use) {
+  Type type = scan_state(use);
+  type.domain = use.sets.nodes(use.scan->map);
+  return type;
+}
+
+constexpr int kOneOrMore = -1;
+
+struct OpInfo {
+  Op op;
+  std::string_view name;
+  OpClass kind;
+  int arity;
+  Type (*type)(const Use&);
+};
+
+using enum OpClass;
+
+constexpr auto kTable = std::to_array<OpInfo>({
+    {Op::Input, "input", Leaf, 0, declared},
+    {Op::Constant, "constant", Leaf, 0, declared},
+    {Op::Iota, "iota", Leaf, 0, declared},
+    {Op::EdgeId, "edge_id", Leaf, 0, edge_id},
+    {Op::Degree, "degree", Leaf, 0, degree},
+    {Op::Math, "math", Elementwise, kOneOrMore, math},
+    {Op::Cast, "cast", Elementwise, 1, cast},
+    {Op::StopGradient, "stop_gradient", Elementwise, 1, unchanged},
+    {Op::Check, "check", Elementwise, 2, check},
+    {Op::Broadcast, "broadcast", View, 1, broadcast},
+    {Op::Reshape, "reshape", View, 1, reshape},
+    {Op::Transpose, "transpose", View, 1, transpose},
+    {Op::Slice, "slice", View, 1, slice},
+    {Op::Concat, "concat", Feature, kOneOrMore, concat},
+    {Op::Fold, "fold", Feature, 1, fold},
+    {Op::Spread, "spread", Relational, 1, spread},
+    {Op::Total, "total", Relational, 1, total},
+    {Op::Gather, "gather", Relational, 1, gather},
+    {Op::Reduce, "reduce", Relational, 1, reduce},
+    {Op::Scan, "scan", Relational, kOneOrMore, scan},
+    {Op::ScanState, "scan_state", Relational, 1, scan_state},
+    {Op::ScanFinal, "scan_final", Relational, 1, scan_final},
+});
+
+static_assert(std::ranges::is_sorted(kTable, {}, &OpInfo::op) &&
+              kTable.size() == static_cast<std::size_t>(Op::ScanFinal) + 1);
+
+const OpInfo& info(Op op) { return kTable.at(static_cast<std::size_t>(op)); }
+
+void check_size(const Shape& shape) {
+  double size = 1;
+  for (const std::int64_t extent : shape) {
+    if (extent < 0) fail(ErrorKind::Value, "shape ", to_string(shape), " has a negative extent");
+    size *= static_cast<double>(std::max<std::int64_t>(extent, 1));
+  }
+  if (size > kMaxFeatures) {
+    fail(ErrorKind::Memory, "a value of shape ", to_string(shape), " has more than ", kMaxFeatures,
+         " elements for one node or edge; split its features over several calls");
+  }
+}
+
+}  // namespace
+
+bool Body::operator==(const Body& other) const {
+  return program == other.program || (program && other.program && *program == *other.program);
+}
+
+void raise(Fault fault) {
+  switch (fault) {
+    case Fault::DivisionByZero:
+      fail(ErrorKind::ZeroDivision,
+           "integer division or remainder by zero; guard the divisor with torch.where, or divide "
+           "floats");
+    case Fault::None: break;
+  }
+  bug("unknown fault");
+}
+
+std::string_view name_of(Op op) { return info(op).name; }
+OpClass class_of(Op op) { return info(op).kind; }
+bool is_itemwise(Op op) { return class_of(op) != Leaf && class_of(op) != Relational; }
+
+std::string_view name_of(Combine combine) {
+  constexpr std::array kNames{"sum", "prod", "max", "min", "argmax", "argmin"};
+  return kNames.at(static_cast<std::size_t>(combine));
+}
+
+Math math_of(Combine combine) {
+  switch (combine) {
+    case Combine::Sum: return Math::Add;
+    case Combine::Prod: return Math::Mul;
+    case Combine::Max:
+    case Combine::ArgMax: return Math::Max;
+    case Combine::Min:
+    case Combine::ArgMin: return Math::Min;
+  }
+  bug("unknown reduction");
+}
+
+Scalar identity_of(Combine combine, DType dtype) {
+  const Math math = math_of(combine);
+  if (math == Math::Max) return Scalar::lowest(dtype);
+  if (math == Math::Min) return Scalar::highest(dtype);
+  return Scalar::integer(math == Math::Mul ? 1 : 0).to(dtype);
+}
+
+Type infer_type(const Sets& sets, Op op, std::span<const Type> operands, const Attributes& attrs,
+                const Attributes* scan) {
+  const Use use{sets, op, operands, attrs, scan};
+  const int arity = info(op).arity;
+  use.require(arity == kOneOrMore ? !operands.empty() : std::ssize(operands) == arity,
+              "wrong number of operands");
+  if (op != Op::Transpose) check_size(attrs.shape);
+  Type type = info(op).type(use);
+  check_size(type.shape);
+  invariant(type.domain.index() < sets.domains.size(), "a value on an unknown domain");
+  return type;
+}
+
+}  // namespace tiga::ir
