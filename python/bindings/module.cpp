@@ -5,4 +5,5 @@ NB_MODULE(_core, module) {
   module.doc() = "Tiga's compiler, runtime and graph algorithms. Private.";
   bind_support(module);
   bind_program(module);
+  bind_graph(module);
 }

@@ -1,0 +1,299 @@
+"""`Graph`: who may send to whom, and the tensors that travel with it."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Literal, SupportsIndex, TypeAlias, TypeVar
+
+import torch
+
+from tiga import _core, _graph_topology
+from tiga._graph_arguments import CPU, Ids, IdVector, as_ids
+from tiga._graph_data import DataDict
+
+Fields: TypeAlias = dict[str, torch.Tensor]
+_Self = TypeVar("_Self", bound="Graph")
+
+
+class Graph:
+    """Directed edges from `num_src` sources to `num_dst` destinations.
+
+    Build one with `from_csr`, `from_coo`, `from_edge_index` or `from_sparse`. Ids may be tensors,
+    NumPy arrays or lists. The topology is immutable, always validated, and the graph's own copy.
+    Self loops and repeated edges count, and reverse edges are never added. Row `e` of an edge
+    field belongs to the `e`-th edge as it was given.
+    """
+
+    def __init__(self, topology: _core.Graph, *unexpected: object) -> None:
+        if unexpected or not isinstance(topology, _core.Graph):
+            raise TypeError(
+                "Graph is not called directly; use Graph.from_coo, from_csr, from_edge_index or "
+                "from_sparse"
+            )
+        self._bind(topology, {})
+
+    def _bind(self, topology: _core.Graph, data: Mapping[str, Fields]) -> None:
+        """Takes a topology, and checked copies of the dicts that go with it."""
+        self._topology = topology
+        self._num_src = topology.num_src
+        self._num_dst = topology.num_dst
+        self._num_edges = topology.num_edges
+        self._data: dict[str, Fields] = {}
+        for label in ("srcdata", "dstdata", "ndata", "edata", "gdata"):
+            self._set_data(label, data.get(label, {}))
+
+    def _set_data(self, label: str, fields: Mapping[str, torch.Tensor]) -> None:
+        rows, unit = {
+            "srcdata": (self._num_src, "sources"),
+            "dstdata": (self._num_dst, "destinations"),
+            "ndata": (self._num_dst, "nodes"),
+            "edata": (self._num_edges, "edges"),
+            "gdata": (None, ""),
+        }[label]
+        self._data[label] = DataDict(label, rows, unit, fields)
+
+    def _derive(self: _Self, topology: _core.Graph, **replaced: Fields) -> _Self:
+        """A graph of this class that keeps a subclass's state, and every dict not `replaced`."""
+        graph = object.__new__(type(self))
+        graph.__dict__.update(self.__dict__)
+        graph._bind(topology, self._data | replaced)
+        return graph
+
+    def _map_tensors(self: _Self, change: Callable[[torch.Tensor], torch.Tensor]) -> _Self:
+        """The same graph with each of its tensors changed. Subclasses add their own."""
+        data = {
+            label: {name: change(value) for name, value in fields.items()}
+            for label, fields in self._data.items()
+        }
+        return self._derive(self._topology, **data)
+
+    @staticmethod
+    def from_csr(
+        row_ptr: Ids,
+        col_idx: Ids,
+        *,
+        num_src: SupportsIndex | None = None,
+        sorted_by_dst: bool = True,
+        validate: str = "full",
+        _wide_indices: bool = False,
+    ) -> "Graph":
+        """Destination `i` receives from the sources `col_idx[row_ptr[i]:row_ptr[i + 1]]`.
+
+        Without `num_src` the graph is square. `sorted_by_dst` and `validate` change nothing.
+        """
+        return Graph(_graph_topology.from_csr(row_ptr, col_idx, num_src, wide=_wide_indices))
+
+    @staticmethod
+    def from_coo(
+        src: Ids,
+        dst: Ids,
+        *,
+        num_src: SupportsIndex | None = None,
+        num_dst: SupportsIndex | None = None,
+        _wide_indices: bool = False,
+    ) -> "Graph":
+        """Edge `e` goes from `src[e]` to `dst[e]`. Edge fields keep this order, sorted or not.
+
+        Without sizes the graph is square, with the largest id + 1 nodes. With one size, the other
+        is its own side's largest id + 1.
+        """
+        return Graph(_graph_topology.from_coo(src, dst, num_src, num_dst, _wide_indices))
+
+    @staticmethod
+    def from_edge_index(edge_index: Ids, num_nodes: SupportsIndex | None = None) -> "Graph":
+        """The square graph of PyG's `(2, E)` array: sources above destinations."""
+        ids = as_ids("edge_index", edge_index)
+        if ids.dim() != 2 or len(ids) != 2:
+            raise ValueError(
+                f"edge_index has shape {tuple(ids.shape)}; pass (2, E), sources above "
+                "destinations (transpose a list of pairs with .T)"
+            )
+        names = ("edge_index[0]", "edge_index[1]", "num_nodes", "num_nodes")
+        return Graph(_graph_topology.from_coo(ids[0], ids[1], num_nodes, num_nodes, names=names))
+
+    @staticmethod
+    def from_sparse(matrix: object, *, rows: Literal["dst", "src"] = "dst") -> "Graph":
+        """One edge for each stored entry of a SciPy or torch sparse matrix, in stored order.
+
+        Entry `(i, j)` is the edge from `j` to `i`, or from `i` to `j` with `rows="src"` (as PyG and
+        NetworkX export). The values are copied to `edata["weight"]`, and gradients flow back to a
+        torch matrix. A COO tensor that requires them is coalesced first, since torch
+        differentiates no other kind.
+        """
+        if rows not in ("dst", "src"):
+            raise ValueError(f"rows is {rows!r}; pass 'dst' or 'src'")
+        topology, values = _graph_topology.from_sparse(matrix)
+        graph = Graph(topology if rows == "dst" else topology.transposed())
+        graph.edata["weight"] = values
+        return graph
+
+    @property
+    def num_src(self) -> int:
+        """The number of sources, with or without edges."""
+        return self._num_src
+
+    @property
+    def num_dst(self) -> int:
+        """The number of destinations, with or without edges."""
+        return self._num_dst
+
+    @property
+    def num_edges(self) -> int:
+        """The number of edges."""
+        return self._num_edges
+
+    @property
+    def device(self) -> torch.device:
+        """Where the topology is, and where fields must be."""
+        return CPU
+
+    def in_degree(self) -> torch.Tensor:
+        """The number of edges into each destination, as int64."""
+        return torch.from_numpy(self._topology.in_degree(torch.get_num_threads()))
+
+    def out_degree(self) -> torch.Tensor:
+        """The number of edges out of each source, as int64."""
+        return torch.from_numpy(self._topology.out_degree(torch.get_num_threads()))
+
+    def edges(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """`(src, dst)` in edge order, as int64 copies."""
+        src, dst = self._topology.edges(torch.get_num_threads())
+        return torch.from_numpy(src), torch.from_numpy(dst)
+
+    def resolve_csr(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """`(row_ptr, col_idx)` of the edges stably sorted by destination, as int64 copies."""
+        row_ptr, col_idx = self._topology.csr(torch.get_num_threads())
+        return torch.from_numpy(row_ptr), torch.from_numpy(col_idx)
+
+    def csr_edge_ids(self) -> torch.Tensor:
+        """The edge id at each position of `resolve_csr()`, as an int64 copy."""
+        return torch.from_numpy(self._topology.csr_edge_ids(torch.get_num_threads()))
+
+    def in_edges(self, nodes: Ids | int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """`(src, dst, edge_ids)` of the edges into `nodes`: node by node, then in edge order.
+
+        It reads only those rows. A repeated node repeats its edges.
+        """
+        ids = as_ids("nodes", [nodes] if isinstance(nodes, int) else nodes)
+        vector = IdVector("nodes", ids[None] if ids.dim() == 0 else ids)
+        src, dst, edge_ids = self._topology.in_edges(vector.span, torch.get_num_threads())
+        return torch.from_numpy(src), torch.from_numpy(dst), torch.from_numpy(edge_ids)
+
+    def to(self: _Self, device: torch.device | str, non_blocking: bool = False) -> _Self:
+        """A new graph on `device`, which must be the CPU, with the same edge order and dicts."""
+        if not isinstance(device, torch.device | str):
+            raise TypeError(f"device is {device!r}; pass a torch.device or its name")
+        try:
+            target = torch.device(device)
+        except RuntimeError as error:
+            raise ValueError(f"device is {device!r}, which names no device; pass 'cpu'") from error
+        if target.type != "cpu":
+            raise ValueError(f"device is '{target}', but graphs live on the CPU only; pass 'cpu'")
+        return self._map_tensors(lambda value: value.to(CPU, non_blocking=non_blocking))
+
+    def pin_memory(self: _Self) -> _Self:
+        """A new graph whose dicts hold pinned tensors, for a faster copy to an accelerator.
+
+        On a machine without one nothing is pinned, as in a `DataLoader`.
+        """
+        if not torch.accelerator.is_available():
+            return copy.copy(self)
+        return self._map_tensors(torch.Tensor.pin_memory)
+
+    def transpose(self: _Self) -> _Self:
+        """A new graph with each edge reversed, in the same order. `srcdata` and `dstdata` swap."""
+        return self._derive(self._topology.transposed(), srcdata=self.dstdata, dstdata=self.srcdata)
+
+    def add_self_loops(self: _Self) -> _Self:
+        """A new graph with one more loop at each node, after the other edges, and ones in `edata`.
+
+        A node that has a loop already gets a second. The graph must be square.
+        """
+        topology = self._topology.add_self_loops(torch.get_num_threads())
+        edata = {
+            name: torch.cat([value, value.new_ones((self._num_dst, *value.shape[1:]))])
+            for name, value in self.edata.items()
+        }
+        return self._derive(topology, edata=edata)
+
+    @property
+    def srcdata(self) -> Fields:
+        """Tensors with one row for each source."""
+        return self._data["srcdata"]
+
+    @srcdata.setter
+    def srcdata(self, fields: Mapping[str, torch.Tensor]) -> None:
+        self._set_data("srcdata", fields)
+
+    @property
+    def dstdata(self) -> Fields:
+        """Tensors with one row for each destination."""
+        return self._data["dstdata"]
+
+    @dstdata.setter
+    def dstdata(self, fields: Mapping[str, torch.Tensor]) -> None:
+        self._set_data("dstdata", fields)
+
+    @property
+    def ndata(self) -> Fields:
+        """Tensors with one row for each node of a square graph."""
+        self._require_square()
+        return self._data["ndata"]
+
+    @ndata.setter
+    def ndata(self, fields: Mapping[str, torch.Tensor]) -> None:
+        self._require_square()
+        self._set_data("ndata", fields)
+
+    @property
+    def edata(self) -> Fields:
+        """Tensors with one row for each edge, in edge order."""
+        return self._data["edata"]
+
+    @edata.setter
+    def edata(self, fields: Mapping[str, torch.Tensor]) -> None:
+        self._set_data("edata", fields)
+
+    @property
+    def gdata(self) -> Fields:
+        """Tensors of any shape about the whole graph, such as a label."""
+        return self._data["gdata"]
+
+    @gdata.setter
+    def gdata(self, fields: Mapping[str, torch.Tensor]) -> None:
+        self._set_data("gdata", fields)
+
+    def fields(self, role: Literal["src", "dst", "edge"]) -> Fields:
+        """A new dict of a role's fields, ready to bind in a call.
+
+        Sources and destinations get `ndata` too; on a shared name their own dict wins.
+        """
+        if role == "edge":
+            return dict(self.edata)
+        if role not in ("src", "dst"):
+            raise ValueError(f"role is {role!r}; pass 'src', 'dst' or 'edge'")
+        return self._data["ndata"] | self._data[f"{role}data"]
+
+    def explain(self) -> str:
+        """The sizes, how the edges are stored and divided into work, and the stored fields."""
+        fields = (
+            f"{label}[{name!r}]: {value.dtype} {tuple(value.shape)}"
+            for label, data in self._data.items()
+            for name, value in data.items()
+        )
+        return "\n".join([repr(self), self._topology.describe(), *fields])
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(num_src={self._num_src}, num_dst={self._num_dst}, "
+            f"num_edges={self._num_edges}, device='{self.device}')"
+        )
+
+    def __copy__(self: _Self) -> _Self:
+        return self._derive(self._topology)
+
+    def _require_square(self) -> None:
+        if self._num_src != self._num_dst:
+            raise ValueError(
+                f"ndata needs a square graph, but num_src is {self._num_src} and num_dst is "
+                f"{self._num_dst}; use srcdata and dstdata"
+            )

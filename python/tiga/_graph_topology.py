@@ -1,0 +1,101 @@
+"""Building the core's topology from tensors and sparse matrices, and pickling it."""
+
+import copyreg
+from typing import Any, SupportsIndex
+
+import numpy as np
+import torch
+
+from tiga import _core
+from tiga._graph_arguments import Ids, IdVector, as_count, require_cpu, require_one_device
+
+_MATRIX_NAMES = ("matrix's columns", "matrix's rows", "matrix.shape[1]", "matrix.shape[0]")
+
+
+def from_csr(
+    row_ptr: Ids, col_idx: Ids, num_src: SupportsIndex | None, *, wide: bool = False
+) -> _core.Graph:
+    """The topology whose rows are destinations."""
+    require_one_device(row_ptr=row_ptr, col_idx=col_idx)
+    offsets, sources = IdVector("row_ptr", row_ptr), IdVector("col_idx", col_idx)
+    count = as_count("num_src", num_src)
+    return _core.Graph.from_csr(offsets.span, sources.span, count, wide, torch.get_num_threads())
+
+
+def from_coo(
+    src: Ids,
+    dst: Ids,
+    num_src: SupportsIndex | None,
+    num_dst: SupportsIndex | None,
+    wide: bool = False,
+    *,
+    names: tuple[str, str, str, str] = ("src", "dst", "num_src", "num_dst"),
+) -> _core.Graph:
+    """The topology of a list of edges. Errors call the first four arguments by `names`."""
+    require_one_device(**{names[0]: src, names[1]: dst})
+    sources, destinations = IdVector(names[0], src), IdVector(names[1], dst)
+    return _core.Graph.from_coo(
+        sources.span,
+        destinations.span,
+        as_count(names[2], num_src),
+        as_count(names[3], num_dst),
+        names,
+        wide,
+        torch.get_num_threads(),
+    )
+
+
+def from_sparse(matrix: object) -> tuple[_core.Graph, torch.Tensor]:
+    """The topology in which entry (i, j) is an edge from j to i, and a copy of the values."""
+    if isinstance(matrix, torch.Tensor) and matrix.layout != torch.strided:
+        return _from_torch(matrix)
+    if hasattr(matrix, "tocoo"):
+        return _from_scipy(matrix.tocoo())
+    raise TypeError(
+        f"matrix is a {type(matrix).__name__} that is not sparse; pass a SciPy or torch sparse "
+        "matrix, such as matrix.to_sparse()"
+    )
+
+
+def _require_two_axes(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(f"matrix has the sparse shape {shape}; pass one with two axes")
+
+
+def _from_scipy(coo: Any) -> tuple[_core.Graph, torch.Tensor]:
+    _require_two_axes(coo.shape)
+    rows, columns = coo.shape
+    topology = from_coo(coo.col, coo.row, columns, rows, names=_MATRIX_NAMES)
+    return topology, torch.from_numpy(np.array(coo.data))
+
+
+def _from_torch(matrix: torch.Tensor) -> tuple[_core.Graph, torch.Tensor]:
+    require_cpu("matrix", matrix.device)
+    _require_two_axes(tuple(matrix.shape[: matrix.dim() - matrix.dense_dim()]))
+    rows, columns = matrix.shape[:2]
+    # Compressed layouts are read as they are: torch's conversions trust indices nobody has checked.
+    if matrix.layout == torch.sparse_csr:
+        topology = from_csr(matrix.crow_indices(), matrix.col_indices(), columns)
+        return topology, matrix.values().clone()
+    if matrix.layout == torch.sparse_csc:
+        topology = from_csr(matrix.ccol_indices(), matrix.row_indices(), rows)
+        return topology.transposed(), matrix.values().clone()
+    coo = matrix.to_sparse()
+    if coo.requires_grad:
+        coo = coo.coalesce()
+    row, column = coo._indices()
+    values = coo.values() if coo.is_coalesced() else coo._values()
+    return from_coo(column, row, columns, rows, names=_MATRIX_NAMES), values.clone()
+
+
+def _reduce(topology: _core.Graph) -> tuple[Any, ...]:
+    # As tensors, which a DataLoader's workers hand over in shared memory and not through a pipe.
+    wide = topology.index_type == _core.DType.int64
+    src, dst = (
+        torch.from_numpy(ids if wide else ids.astype(np.int32))
+        for ids in topology.edges(torch.get_num_threads())
+    )
+    return from_coo, (src, dst, topology.num_src, topology.num_dst, wide)
+
+
+copyreg.pickle(_core.Graph, _reduce)
