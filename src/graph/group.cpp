@@ -18,6 +18,7 @@ namespace {
 
 /// A row's number within its bucket.
 using LocalRow = std::uint16_t;
+using LocalRows = LocalRow[];  // NOLINT(modernize-avoid-c-arrays): a vector would be zeroed first
 
 /// Dealing writes three streams a bucket; with more buckets their ends fall out of the fast caches.
 constexpr std::int64_t kMaxBuckets = 256;
@@ -46,7 +47,7 @@ class BucketSort {
         block_edges_(std::max(kIndexGrain, buckets_ * kEdgesPerCounter)),
         cursors_(ceil_div(keys.size(), block_edges_) * buckets_),
         bucket_starts_(buckets_ + 1),
-        local_rows_(std::make_unique_for_overwrite<LocalRow[]>(keys.size())),
+        local_rows_(std::make_unique_for_overwrite<LocalRows>(keys.size())),
         offsets_(rows + 1, index_type),
         neighbours_(keys.size(), index_type),
         edge_ids_(keys.size(), index_type) {}
@@ -147,7 +148,7 @@ class BucketSort {
   std::int64_t block_edges_;
   std::vector<Index> cursors_;  // for each block of edges, one for each bucket
   std::vector<Index> bucket_starts_;
-  std::unique_ptr<LocalRow[]> local_rows_;
+  std::unique_ptr<LocalRows> local_rows_;
   IndexBuffer offsets_;
   IndexBuffer neighbours_;
   IndexBuffer edge_ids_;

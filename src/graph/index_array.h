@@ -29,9 +29,9 @@ class BasicIndexSpan {
   BasicIndexSpan() = default;
   BasicIndexSpan(Void* data, std::int64_t size, DType dtype)
       : data_(data), size_(size), dtype_(dtype) {}
-  BasicIndexSpan(std::span<Element<std::int32_t>> ids)
+  BasicIndexSpan(std::span<Element<std::int32_t>> ids)  // NOLINT(misc-explicit-constructor)
       : BasicIndexSpan(ids.data(), std::ssize(ids), DType::I32) {}
-  BasicIndexSpan(std::span<Element<std::int64_t>> ids)
+  BasicIndexSpan(std::span<Element<std::int64_t>> ids)  // NOLINT(misc-explicit-constructor)
       : BasicIndexSpan(ids.data(), std::ssize(ids), DType::I64) {}
 
   [[nodiscard]] DType dtype() const { return dtype_; }

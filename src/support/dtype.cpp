@@ -11,8 +11,14 @@ struct Description {
   std::int64_t bytes;
 };
 
-constexpr std::array<Description, 8> kTypes{
-    {{"bool", 1}, {"u8", 1}, {"i8", 1}, {"i16", 2}, {"i32", 4}, {"i64", 8}, {"f32", 4}, {"f64", 8}}};
+constexpr std::array<Description, 8> kTypes{{{"bool", 1},
+                                             {"u8", 1},
+                                             {"i8", 1},
+                                             {"i16", 2},
+                                             {"i32", 4},
+                                             {"i64", 8},
+                                             {"f32", 4},
+                                             {"f64", 8}}};
 
 }  // namespace
 

@@ -16,7 +16,7 @@ class FunctionRef<Result(Args...)> {
  public:
   template <std::invocable<Args...> Callable>
     requires(!std::is_same_v<Callable, FunctionRef>)
-  FunctionRef(const Callable& callable)
+  FunctionRef(const Callable& callable)  // NOLINT(misc-explicit-constructor)
       : callable_(&callable), call_([](const void* target, Args... args) -> Result {
           return (*static_cast<const Callable*>(target))(std::forward<Args>(args)...);
         }) {}

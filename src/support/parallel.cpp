@@ -1,6 +1,5 @@
 #include "support/parallel.h"
 
-#include <omp.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -57,13 +56,14 @@ void run_on_team(std::int64_t tasks, int threads, TaskBody body) {
   std::exception_ptr failure;
   // The team keeps the host's size even when tasks are fewer: GNU OpenMP ends the threads that a
   // smaller team leaves out, and the host's next loop would have to start them again.
-#pragma omp parallel num_threads(threads)
-  try {
-    const int worker = omp_get_thread_num();
-    for (std::int64_t task = next++; task < tasks; task = next++) body(task, worker);
-  } catch (...) {
-    next = tasks;
-    if (!failed.test_and_set()) failure = std::current_exception();
+#pragma omp parallel for num_threads(threads) schedule(static, 1)
+  for (int worker = 0; worker < threads; ++worker) {
+    try {
+      for (std::int64_t task = next++; task < tasks; task = next++) body(task, worker);
+    } catch (...) {
+      next = tasks;
+      if (!failed.test_and_set()) failure = std::current_exception();
+    }
   }
   if (failure) std::rethrow_exception(failure);
 }
