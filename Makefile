@@ -1,0 +1,106 @@
+# Each target sets up what it needs, in .venv and build/, and redoes only what has changed.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+SYSTEM_PACKAGES ?= scripts/system-packages
+
+VENV := .venv
+BIN := $(CURDIR)/$(VENV)/bin
+export PATH := $(BIN):$(PATH)
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+
+PIP := "$(BIN)/python" -m pip
+INSTALL := $(PIP) install --quiet --constraint requirements-dev.txt
+# Without isolation and in a folder that is kept, a second build compiles only what changed.
+INCREMENTAL := --no-build-isolation --config-settings=build-dir=build/python
+
+# Folders are listed too, so that removing a file counts as a change.
+PACKAGE_FILES := CMakeLists.txt pyproject.toml \
+  $(shell find src python -name __pycache__ -prune -o ! -name _core.pyi ! -name '*.so' -print)
+CXX_FILES := $(shell find src python tests -name '*.cpp' -o -name '*.h')
+
+.PHONY: help demo install test test-cpp test-python lint lint-python lint-cpp format wheel \
+  check-wheel check-install clean
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+demo: install ## Recover a plate's conductivities from its temperatures
+	"$(BIN)/python" examples/plate.py
+
+install: $(VENV)/tiga.stamp ## Build Tiga and install it into .venv
+
+test: test-cpp test-python ## Run all the tests
+
+test-cpp: build/sanitize/build.ninja $(VENV)/build.stamp ## The C++ tests, under the sanitizers
+	cmake --build build/sanitize
+	UBSAN_OPTIONS=print_stacktrace=1 build/sanitize/tests/cpp/tiga_tests --gtest_brief=1
+
+test-python: install $(VENV)/test.stamp ## The Python tests, against the installed package
+	env -u PYTHONPATH "$(BIN)/pytest" -q
+
+lint: lint-python lint-cpp ## Check formatting, lint and types
+
+lint-python: python/tiga/_core.pyi $(VENV)/lint.stamp
+	ruff format --check
+	ruff check
+	mypy
+
+lint-cpp: build/lint/build.ninja $(VENV)/lint.stamp
+	@clang-format --dry-run --Werror $(CXX_FILES)
+	cmake build/lint >/dev/null
+	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy --quiet -p build/lint
+
+format: $(VENV)/lint.stamp ## Format all the code
+	@clang-format -i $(CXX_FILES)
+	ruff check --select I --fix --quiet
+	ruff format
+
+wheel: $(VENV)/build.stamp ## Build a wheel in dist/
+	rm -f dist/tiga-*.whl
+	$(PIP) wheel --quiet --no-deps $(INCREMENTAL) --wheel-dir dist .
+
+check-wheel: wheel ## Install the wheel into a clean environment and run an example there
+	scripts/check-install $(PYTHON) "$(CURDIR)"/dist/tiga-*.whl
+
+check-install: wheel ## The same, and then from this repository's last commit by its git URL
+	scripts/check-install $(PYTHON) "$(CURDIR)"/dist/tiga-*.whl "git+file://$(CURDIR)"
+
+clean: ## Remove everything built, but keep .venv
+	rm -rf build dist python/tiga/_core.pyi $(VENV)/tiga.stamp
+
+# torch goes first and alone, so that no other requirement chooses its version.
+$(VENV)/build.stamp: requirements-dev.txt
+	$(SYSTEM_PACKAGES) build $(PYTHON)
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	@echo "Installing PyTorch and the build tools, which can take some minutes"
+	$(INSTALL) torch
+	$(INSTALL) cmake nanobind ninja scikit-build-core
+	touch $@
+
+$(VENV)/test.stamp: $(VENV)/build.stamp
+	$(INSTALL) hypothesis pytest
+	touch $@
+
+$(VENV)/lint.stamp: $(VENV)/build.stamp
+	$(INSTALL) clang-format clang-tidy mypy ruff
+	touch $@
+
+$(VENV)/tiga.stamp: $(VENV)/build.stamp $(PACKAGE_FILES)
+	@echo "Building Tiga, which takes some minutes the first time"
+	$(INSTALL) $(INCREMENTAL) ".[examples]"
+	touch $@
+
+# mypy checks the source against the stub that the build generates from the extension.
+python/tiga/_core.pyi: $(VENV)/tiga.stamp
+	cp $(VENV)/lib/python*/site-packages/tiga/_core.pyi $@
+
+build/sanitize/build.ninja: | $(VENV)/build.stamp
+	$(SYSTEM_PACKAGES) test $(PYTHON)
+	cmake -B $(@D) -G Ninja -DTIGA_TESTS=ON -DTIGA_SANITIZE=ON -DTIGA_PYTHON=OFF -DCMAKE_CXX_FLAGS=-g1
+
+# Never built: it gives clang-tidy the command line of every file.
+build/lint/build.ninja: | $(VENV)/build.stamp
+	$(SYSTEM_PACKAGES) test $(PYTHON)
+	cmake -B $(@D) -G Ninja -DTIGA_TESTS=ON -DPython_EXECUTABLE="$(BIN)/python"
