@@ -165,14 +165,26 @@ Value Builder::reduce(Combine combine, Value value, Map map) {
   return apply(Op::Reduce, {spread(value, sets().edges(map))}, {.combine = combine, .map = map});
 }
 
-Value Builder::scan(Program body, Map map, bool reverse, std::vector<Value> operands) {
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    const bool is_state = i < body.outputs().size();
-    operands[i] = spread(operands[i], is_state ? sets().nodes(map) : body.inputs().at(i).domain);
+Value Builder::scan(const Program& body, Map map, bool reverse, std::span<const Value> operands) {
+  std::vector<bool> needed(body.outputs().size(), true);
+  needed.resize(operands.size());
+  for (const Node& node : body.nodes()) {
+    if (node.op == Op::Input) needed.at(node.attrs.index) = true;
   }
-  return apply(
-      Op::Scan, std::move(operands),
-      {.map = map, .reverse = reverse, .body = {std::make_shared<const Program>(std::move(body))}});
+  Program lean = body;
+  lean.inputs_.clear();
+  std::vector<Value> kept;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (!needed[i]) continue;
+    const Type& seen = lean.inputs_.emplace_back(body.inputs().at(i));
+    kept.push_back(spread(operands[i], i < body.outputs().size() ? sets().nodes(map) : seen.domain));
+  }
+  for (Node& node : lean.nodes_) {
+    if (node.op != Op::Input) continue;
+    node.attrs.index = std::count(needed.begin(), needed.begin() + node.attrs.index, true);
+  }
+  const Body shared{std::make_shared<const Program>(std::move(lean))};
+  return apply(Op::Scan, std::move(kept), {.map = map, .reverse = reverse, .body = shared});
 }
 
 Value Builder::scan_state(Value scan, std::size_t index) {
@@ -194,6 +206,30 @@ PerValue<Value> Builder::splice(const Program& other, std::span<const Value> arg
                                         : apply(node.op, std::move(operands), node.attrs);
   }
   return image;
+}
+
+std::vector<Value> copy(Builder& builder, const Program& program, std::span<const Value> roots,
+                        const Rule& rule) {
+  const PerValue<bool> needed = reachable(program, roots);
+  PerValue<Value> image(program);
+  const auto images = [&](std::span<const Value> values) {
+    std::vector<Value> result(values.size());
+    std::ranges::transform(values, result.begin(), [&](Value value) { return image[value]; });
+    return result;
+  };
+  for (const Value value : program.values()) {
+    if (!needed[value]) continue;
+    const Node& node = program[value];
+    const std::vector<Value> operands = images(node.operands);
+    const Value replaced = rule ? rule(builder, value, operands) : Value();
+    image[value] = replaced ? replaced : builder.apply(node.op, operands, node.attrs);
+  }
+  return images(roots);
+}
+
+Program transform(const Program& program, const Rule& rule) {
+  Builder builder(program.sets(), program.inputs());
+  return builder.finish(copy(builder, program, program.outputs(), rule));
 }
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {

@@ -1,6 +1,7 @@
 // The one way to make a program. It types, simplifies and numbers each value as it is added.
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 
 #include "ir/program.h"
@@ -60,7 +61,8 @@ class Builder {
   Value gather(Value value, Map map);
   Value reduce(Combine combine, Value value, Map map);
 
-  Value scan(Program body, Map map, bool reverse, std::vector<Value> operands);
+  /// Operands that the body ignores are dropped, states aside.
+  Value scan(const Program& body, Map map, bool reverse, std::span<const Value> operands);
   Value scan_state(Value scan, std::size_t index);
   Value scan_final(Value scan, std::size_t index);
 
@@ -75,23 +77,15 @@ class Builder {
 /// The shape that NumPy's rule gives, or a value error.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
-/// Builds `program` again, with the same inputs. For each value in order, `rule(builder, value,
-/// operands)` gets its operands' replacements and returns its own, or none to copy the operation.
-template <typename Rule>
-Program transform(const Program& program, Rule rule) {
-  Builder builder(program.sets(), program.inputs());
-  PerValue<Value> image(program);
-  const auto images = [&](std::vector<Value> values) {
-    for (Value& value : values) value = image[value];
-    return values;
-  };
-  for (const Value value : program.values()) {
-    const Node& node = program[value];
-    const std::vector<Value> operands = images(node.operands);
-    const Value replaced = rule(builder, value, operands);
-    image[value] = replaced ? replaced : builder.apply(node.op, operands, node.attrs);
-  }
-  return builder.finish(images(program.outputs()));
-}
+/// Given a value of the old program and its operands' replacements, returns its own replacement, or
+/// none to have the operation copied.
+using Rule = std::function<Value(Builder&, Value, std::span<const Value>)>;
+
+/// Builds what `roots` need of `program` again in `builder`, and returns what they became.
+std::vector<Value> copy(Builder& builder, const Program& program, std::span<const Value> roots,
+                        const Rule& rule = {});
+
+/// A program with the same inputs and the outputs that `rule` leads to.
+Program transform(const Program& program, const Rule& rule);
 
 }  // namespace tiga::ir

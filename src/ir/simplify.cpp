@@ -96,6 +96,9 @@ Value simplify_slice(Builder& b, const Node& node, const Node& operand) {
   if (operand.op == Op::Slice && operand.attrs.axis == cut.axis) {
     return b.slice(operand.operands[0], cut.axis, operand.attrs.index + cut.index, cut.length);
   }
+  if (operand.op == Op::Gather) {  // the gradient is then reduced at the slice's width
+    return b.gather(b.apply(Op::Slice, operand.operands, cut), operand.attrs.map);
+  }
   if (operand.op != Op::Concat || operand.attrs.axis != cut.axis) return {};
   std::vector<Value> parts;
   std::int64_t start = cut.index;

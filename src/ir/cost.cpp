@@ -1,0 +1,18 @@
+#include "ir/cost.h"
+
+namespace tiga::ir {
+
+Cost work_of(const Program& program, Value value) {
+  const Node& node = program[value];
+  const auto size = static_cast<Cost>(node.type.size());
+  switch (node.op) {
+    case Op::Math: return size * info(node.attrs.math).cost;
+    case Op::Cast:
+    case Op::Check:
+    case Op::Concat: return size;
+    case Op::Fold: return static_cast<Cost>(program.type(node.operands[0]).size());
+    default: return 0;
+  }
+}
+
+}  // namespace tiga::ir

@@ -1,0 +1,193 @@
+#include "plan/fuse.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace tiga::plan {
+namespace {
+
+using namespace ir;
+
+bool ends_rows(const Node& node) { return node.op == Op::Reduce || node.op == Op::ScanFinal; }
+
+/// Whether a node value is a run of elements of a value in memory, which a gather reads in place.
+bool is_window(const Program& program, const Node& node) {
+  const auto renames = [](Op op) { return op == Op::Reshape || op == Op::StopGradient; };
+  if (node.op != Op::Slice) return renames(node.op);
+  Value whole = node.operands[0];
+  while (renames(program[whole].op)) whole = program[whole].operands[0];
+  return program[whole].op != Op::Slice;
+}
+
+/// Whether computing a uniform value again for every node or edge costs next to nothing.
+bool is_trivial(const Node& node) {
+  return class_of(node.op) != OpClass::Feature && (node.op != Op::Math || node.type.size() == 1);
+}
+
+/// The values that are read from another domain, and cannot be computed where they are read.
+PerValue<bool> find_remote(const Program& program) {
+  PerValue<bool> demanded(program);
+  PerValue<bool> remote(program);
+  for (const Value value : program.values() | std::views::reverse) {
+    const Node& node = program[value];
+    if (demanded[value] && !is_given(node)) {
+      const bool in_place = node.type.domain == kUniform ? node.op != Op::Total && is_trivial(node)
+                                                         : is_window(program, node);
+      remote[value] |= !in_place;
+    }
+    if (ends_rows(node) || node.op == Op::Total) continue;
+    for (const Value operand : node.operands) {
+      const bool crosses = program.type(operand).domain != node.type.domain;
+      demanded[operand] |= crosses || (demanded[value] && !remote[value]);
+      remote[operand] |= crosses && node.op == Op::Scan && !is_given(program[operand]);
+    }
+  }
+  return remote;
+}
+
+class Fuser {
+ public:
+  explicit Fuser(const Program& program)
+      : program_(program), remote_(find_remote(program)), made_(program) {
+    std::vector<Value> edge_values;
+    PerValue<bool> is_output(program);
+    for (const Value output : program.outputs()) is_output[output] = true;
+    for (const Value value : program.values()) {
+      const Node& node = program[value];
+      if (is_output[value] || remote_[value] || ends_rows(node) || node.op == Op::Total) {
+        pending_.push_back(value);
+      }
+      if (on_edges(value) || remote_[value]) edge_values.push_back(value);
+    }
+    urgent_ = reachable(program, edge_values);
+  }
+
+  std::vector<Step> run() {
+    std::vector<Step> steps;
+    while (!pending_.empty()) {
+      steps.push_back(next_step());
+      for (const Value goal : steps.back().writes) made_[goal] = true;
+      std::erase_if(pending_, [&](Value goal) { return made_[goal]; });
+    }
+    return steps;
+  }
+
+ private:
+  [[nodiscard]] bool on_edges(Value value) const {
+    return static_cast<bool>(program_.sets().relation_of(program_.type(value).domain));
+  }
+
+  /// Maps that traversals wait for come first; other maps wait, to join the end of a traversal. A
+  /// traversal that can take all the reductions of its direction goes before one that cannot.
+  [[nodiscard]] Step next_step() const {
+    std::optional<Step> best;
+    int best_rank = 0;
+    for (Step& step : candidates()) {
+      step.writes = goals_for(step);
+      const int rank = rank_of(step);
+      if (rank > best_rank) {
+        best_rank = rank;
+        best = std::move(step);
+      }
+    }
+    if (!best) bug("no step can run");
+    return *best;
+  }
+
+  [[nodiscard]] std::vector<Step> candidates() const {
+    const Sets& sets = program_.sets();
+    std::vector<Step> steps;
+    for (std::size_t i = 0; i < sets.domains.size(); ++i) {
+      if (!sets.relation_of(Domain(i))) steps.push_back({StepKind::Map, Domain(i)});
+    }
+    for (std::size_t i = 0; i < sets.relations.size(); ++i) {
+      for (const End end : {End::Dst, End::Src}) {
+        const Map map{RelationId(i), end};
+        steps.push_back({StepKind::Traversal, sets.nodes(map), map});
+      }
+    }
+    return steps;
+  }
+
+  [[nodiscard]] int rank_of(const Step& step) const {
+    const auto any_goal = [&](auto test) { return std::ranges::any_of(step.writes, test); };
+    if (step.writes.empty()) return 0;
+    if (step.kind == StepKind::Map) return any_goal([&](Value x) { return urgent_[x]; }) ? 6 : 2;
+    const auto is_mine = [&](Value x) { return ends_rows(program_[x]) && map_of(x) == step.map; };
+    const auto mine = std::ranges::count_if(step.writes, is_mine);
+    if (mine > 0) return mine == std::ranges::count_if(pending_, is_mine) ? 5 : 4;
+    const auto needs_edges = [&](Value x) {
+      const Node& node = program_[x];
+      return on_edges(x) || ends_rows(node) || (node.op == Op::Total && on_edges(node.operands[0]));
+    };
+    return any_goal(needs_edges) ? 3 : 0;
+  }
+
+  [[nodiscard]] Map map_of(Value value) const {
+    const Node& node = program_[value];
+    return (node.op == Op::ScanFinal ? program_[node.operands[0]] : node).attrs.map;
+  }
+
+  /// What is known of a value, for one step that might come next.
+  struct Reach {
+    bool anywhere = false;  // any step could read or compute it
+    bool here = false;      // this step can
+    bool ordered = false;   // it follows from a scan, so only that scan's traversals can
+  };
+
+  [[nodiscard]] std::vector<Value> goals_for(const Step& step) const {
+    const bool traverses = step.kind == StepKind::Traversal;
+    const auto visits = [&](Value value) {
+      const Domain domain = program_.type(value).domain;
+      return domain == step.domain || (traverses && domain == program_.sets().edges(step.map));
+    };
+    PerValue<Reach> reach(program_);
+    for (const Value value : program_.values()) {
+      reach[value] = reach_of(value, reach);
+      const Node& node = program_[value];
+      if (!made_[value] && (node.op == Op::Scan || node.op == Op::Reduce)) {
+        reach[value].here &= traverses && node.attrs.map == step.map;
+      }
+    }
+    std::vector<Value> goals;
+    std::ranges::copy_if(pending_, std::back_inserter(goals), [&](Value goal) {
+      const Node& node = program_[goal];
+      if (node.op == Op::Total) return visits(node.operands[0]) && reach[node.operands[0]].here;
+      if (traverses && node.op == Op::Reduce && node.attrs.map == step.map.opposite()) {
+        const Reach& message = reach[node.operands[0]];
+        return node.attrs.combine == Combine::Sum && message.here && message.ordered;
+      }
+      return visits(goal) && reach[goal].here;
+    });
+    return goals;
+  }
+
+  [[nodiscard]] Reach reach_of(Value value, const PerValue<Reach>& reach) const {
+    const Node& node = program_[value];
+    if (made_[value]) return {.anywhere = true, .here = true};
+    if (node.op == Op::Total) return {};
+    Reach result{.anywhere = !remote_[value] && !ends_rows(node) && node.op != Op::Scan,
+                 .here = true,
+                 .ordered = node.op == Op::Scan};
+    for (const Value operand : node.operands) {
+      const bool local = ends_rows(node) || program_.type(operand).domain == node.type.domain;
+      result.anywhere &= reach[operand].anywhere;
+      result.here &= local ? reach[operand].here : reach[operand].anywhere;
+      result.ordered |= reach[operand].ordered && !ends_rows(node);
+    }
+    return result;
+  }
+
+  const Program& program_;
+  PerValue<bool> remote_;
+  PerValue<bool> made_;
+  PerValue<bool> urgent_{program_};
+  std::vector<Value> pending_;
+};
+
+}  // namespace
+
+std::vector<Step> fuse(const Program& program) { return Fuser(program).run(); }
+
+}  // namespace tiga::plan

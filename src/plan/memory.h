@@ -1,0 +1,14 @@
+// Decides what passes between steps through memory, and what each step computes again.
+//
+// Node values that an earlier step was responsible for are read. Edge values are recomputed, with
+// one exception: a narrow one is stored where that saves a later traversal heavy work.
+#pragma once
+
+#include "plan/plan.h"
+
+namespace tiga::plan {
+
+/// Takes steps that list only their goals, and completes them.
+std::vector<Step> assign_memory(const ir::Program& program, std::vector<Step> steps);
+
+}  // namespace tiga::plan

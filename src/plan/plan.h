@@ -1,0 +1,54 @@
+// A program cut into steps. A step is one pass over a graph or over a set of nodes, fused: only the
+// values that it writes reach memory, and everything else that it needs it computes again.
+#pragma once
+
+#include <optional>
+
+#include "ir/program.h"
+
+namespace tiga::plan {
+
+enum class StepKind : std::uint8_t {
+  /// Visits each item of `domain`: nodes, or the one uniform item.
+  Map,
+  /// Visits each row of `map`: its edges, and then its node, which is an item of `domain`.
+  Traversal,
+};
+
+struct Step {
+  StepKind kind = StepKind::Map;
+  ir::Domain domain;
+  ir::Map map;
+  /// In program order. The operands of what is computed are computed too, or read.
+  std::vector<ir::Value> reads, computes, writes;
+
+  /// Whether `node` is a sum to the rows' neighbours, which the step adds up through a bounded
+  /// buffer of edges.
+  [[nodiscard]] bool scatters(const ir::Node& node) const {
+    return node.op == ir::Op::Reduce && node.attrs.map != map;
+  }
+};
+
+struct Plan {
+  ir::Program program;
+  std::vector<Step> steps;
+
+  /// The first output that `value` is. A written value that is none needs a temporary buffer.
+  [[nodiscard]] std::optional<std::size_t> output_of(ir::Value value) const;
+};
+
+/// Whether the caller or the graph supplies the value in memory.
+constexpr bool is_given(const ir::Node& node) {
+  return node.op == ir::Op::Input || node.op == ir::Op::Degree;
+}
+
+Plan make_plan(ir::Program program);
+
+/// Throws an internal error unless each step reads only what exists and every output is written.
+void verify(const Plan& plan);
+
+/// "traversal by dst", "map over src".
+std::string title_of(const Plan& plan, const Step& step);
+std::string to_string(const Plan& plan);
+
+}  // namespace tiga::plan

@@ -1,0 +1,36 @@
+// What every pass is told, and where it says what it did.
+#pragma once
+
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+#include "ir/expr.h"
+
+namespace tiga::rewrite {
+
+/// Each rewrite can be turned off, so that tests can compare a program with and without it.
+struct Options {
+  bool hoist = true;
+};
+
+struct Context {
+  Options options;
+  /// The inputs whose gradients will be taken of the rewritten program.
+  std::vector<bool> wanted;
+  /// Receives each pass's result, unless null.
+  std::ostream* log = nullptr;
+  /// What moved, and why something did not, for users.
+  std::vector<std::string> remarks;
+};
+
+/// `value` on the nodes where `map` has edges, and zero on the others.
+///
+/// Work that moves from edges to nodes also runs on nodes that have none. Its values there are never
+/// read, but its derivatives are multiplied by a zero cotangent, and 0 x inf is NaN. Selecting stops
+/// that, in the value and in every derivative.
+inline ir::Value where_connected(ir::Builder& builder, ir::Value value, ir::Map map) {
+  return select(ir::has_edges(builder, map), ir::Expr(builder, value), 0);
+}
+
+}  // namespace tiga::rewrite
