@@ -2,11 +2,13 @@
 // schedule may ask for an address or a constant wherever it needs one.
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <memory>
 #include <optional>
 
 #include "kernel/kernel.h"
+#include "support/function_ref.h"
 
 namespace tiga::kernel {
 
@@ -50,7 +52,7 @@ class Builder {
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
-  /// The kernel, without instructions whose results go unused.
+  /// The kernel, verified, without instructions whose results go unused.
   Kernel finish() &&;
 
   Val parameter(Type type);
@@ -101,6 +103,13 @@ class Builder {
 
  private:
   struct State;
+
+  Val pure(Instruction instruction, Type type);
+  Vals fresh_like(const Vals& values);
+  Block block(const Vals& parameters, FunctionRef<Vals()> body);
+  /// Adds a loop or branch, whose results have the types that its last block yields.
+  Vals structure(Opcode opcode, const Vals& operands, std::vector<Block> blocks);
+
   std::unique_ptr<State> state_;
 };
 

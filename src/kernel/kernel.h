@@ -21,6 +21,8 @@ struct Type {
   auto operator<=>(const Type&) const = default;
 };
 
+std::ostream& operator<<(std::ostream& out, Type type);
+
 inline constexpr Type kIndex{DType::I64};
 inline constexpr Type kPointer{DType::I64, 1, true};
 
@@ -48,6 +50,8 @@ enum class Opcode : std::uint8_t {
   If,     ///< (condition); two blocks, each yielding the results.
   Note,   ///< `text`, for readers of listings.
 };
+
+std::string_view name_of(Opcode opcode);
 
 struct Instruction;
 
