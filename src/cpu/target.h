@@ -1,0 +1,31 @@
+// What a schedule needs to know about a processor.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+#include "support/dtype.h"
+
+namespace tiga::cpu {
+
+/// Any description gives right answers on any host; the host's own gives them fastest.
+struct Target {
+  int vector_bytes = 16;
+  /// How many vector registers there are.
+  int registers = 16;
+  /// Whether Fma rounds once. Only to be set for a host that has the instruction.
+  bool fma = false;
+
+  /// Bools and narrow integers count as 4 bytes, so that they line up with float32.
+  [[nodiscard]] int lanes(DType dtype) const {
+    return vector_bytes / static_cast<int>(std::max<std::int64_t>(size_of(dtype), 4));
+  }
+
+  auto operator<=>(const Target&) const = default;
+};
+
+/// The target that has LLVM's `features`, such as "+avx2,+fma,-avx512f".
+Target target_from_features(std::string_view features);
+
+}  // namespace tiga::cpu
