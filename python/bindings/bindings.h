@@ -8,5 +8,6 @@ namespace tiga::python {
 void bind_support(nanobind::module_& module);
 void bind_program(nanobind::module_& module);
 void bind_graph(nanobind::module_& module);
+void bind_toolchain(nanobind::module_& module);
 
 }  // namespace tiga::python

@@ -6,4 +6,5 @@ NB_MODULE(_core, module) {
   bind_support(module);
   bind_program(module);
   bind_graph(module);
+  bind_toolchain(module);
 }

@@ -1,0 +1,35 @@
+"""The process's kernel cache. LLVM is loaded only when the first kernel needs it."""
+
+import functools
+import os
+import threading
+from pathlib import Path
+
+from tiga import _core
+
+# Guards all use of LLVM. A fork waits for it, so that no child inherits LLVM in mid-change.
+_lock = threading.RLock()
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
+
+
+def cache_directory() -> Path | None:
+    """Where compiled kernels are kept; None for a user who has no home folder."""
+    if chosen := os.environ.get("TIGA_CACHE_DIR"):
+        return Path(os.path.expanduser(chosen)).absolute()
+    base = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    return base / "tiga" if base.is_absolute() else None
+
+
+def kernel_cache() -> _core.KernelCache:
+    """The cache that all kernels of this process share."""
+    with _lock:
+        return _make_kernel_cache()
+
+
+@functools.cache
+def _make_kernel_cache() -> _core.KernelCache:
+    from tiga._llvm_compiler import Compiler  # noqa: PLC0415
+
+    return _core.KernelCache(Compiler(_lock), cache_directory())
