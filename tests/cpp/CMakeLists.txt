@@ -5,3 +5,12 @@ add_executable(tiga_tests ${test_sources})
 target_include_directories(tiga_tests PRIVATE .)
 target_link_libraries(tiga_tests PRIVATE tiga_core GTest::gmock GTest::gtest_main)
 add_test(NAME tiga_tests COMMAND tiga_tests)
+
+# The tests compile kernels with the system's LLVM, 15 or later, through its C API.
+find_program(LLVM_CONFIG NAMES llvm-config-15 llvm-config REQUIRED)
+execute_process(COMMAND "${LLVM_CONFIG}" --includedir
+                OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE llvm_headers)
+execute_process(COMMAND "${LLVM_CONFIG}" --link-shared --libfiles
+                OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE llvm_library)
+target_include_directories(tiga_tests SYSTEM PRIVATE "${llvm_headers}")
+target_link_libraries(tiga_tests PRIVATE "${llvm_library}")
