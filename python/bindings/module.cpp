@@ -7,4 +7,5 @@ NB_MODULE(_core, module) {
   bind_program(module);
   bind_graph(module);
   bind_toolchain(module);
+  bind_function(module);
 }

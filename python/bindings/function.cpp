@@ -1,0 +1,109 @@
+// Compiling, differentiating and inspecting programs.
+#include "runtime/function.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <iostream>
+
+#include "bindings.h"
+#include "plan/inspect.h"
+#include "tensors.h"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace tiga::python {
+namespace {
+
+using namespace runtime;
+using Names = std::vector<std::string>;
+
+Function make_function(const ir::Program& program, std::shared_ptr<KernelCache> cache,
+                       const rewrite::Options& rewrites, bool debug,
+                       std::optional<int> vector_bytes) {
+  cpu::Target target = cache->toolchain().target();
+  target.vector_bytes = vector_bytes.value_or(target.vector_bytes);
+  return {program, {std::move(cache), target, rewrites, debug ? &std::cerr : nullptr}};
+}
+
+std::vector<std::int64_t> sizes_on(const Executable& executable, const Graph& graph) {
+  return sizes_of(executable.program().sets(), std::array{&graph});
+}
+
+/// op, inputs, shape, dtype, attributes, step.
+using FlowTuple =
+    std::tuple<std::string, std::vector<std::size_t>, ir::Shape, DType,
+               std::vector<std::pair<std::string, std::string>>, std::optional<std::size_t>>;
+
+std::vector<FlowTuple> dataflow_on(const Executable& executable, const Graph& graph) {
+  const ir::Program& program = executable.program();
+  const std::vector<std::int64_t> sizes = sizes_on(executable, graph);
+  std::vector<FlowTuple> nodes;
+  for (const plan::FlowNode& flow : plan::dataflow(executable.plan())) {
+    const ir::Node& node = program[flow.value];
+    const ir::Domain domain = node.type.domain;
+    ir::Shape shape = node.type.shape;
+    if (domain != ir::kUniform) shape.insert(shape.begin(), sizes[domain.index()]);
+    auto attributes = attributes_of(program.sets(), node);
+    attributes.emplace_back("domain", program.sets().name(domain));
+    nodes.emplace_back(mnemonic(node), flow.inputs, shape, node.type.dtype, attributes, flow.step);
+  }
+  return nodes;
+}
+
+void bind_executable(nb::module_& module) {
+  using Listing = Executable::Listing;
+  nb::class_<Executable>(module, "Executable")
+      .def("run", run_on_tensors,
+           nb::sig("def run(self, graph: Graph, inputs: collections.abc.Sequence[object], "
+                   "services: tuple[object, ...], /) -> list[typing.Any]"))
+      .def_prop_ro("remarks", &Executable::remarks)
+      .def("program", [](const Executable& self) { return to_string(self.program()); })
+      .def("plan", [](const Executable& self) { return to_string(self.plan()); })
+      .def("kernel", [](const Executable& self) { return self.listing(Listing::Kernel); })
+      .def("llvm", [](const Executable& self) { return self.listing(Listing::Llvm); })
+      .def("assembly", [](const Executable& self) { return self.listing(Listing::Assembly); })
+      .def("dot", [](const Executable& self,
+                     const Names& names) { return plan::to_dot(self.plan(), names); })
+      .def("dataflow", dataflow_on)
+      .def(
+          "explain",
+          [](const Executable& self, const Graph& graph, const Names& names,
+             std::optional<std::size_t> visible) {
+            return plan::explain(self.plan(), names, sizes_on(self, graph),
+                                 visible.value_or(SIZE_MAX));
+          },
+          "graph"_a, "names"_a, "visible"_a = nb::none());
+}
+
+}  // namespace
+
+void bind_function(nb::module_& module) {
+  bind_executable(module);
+  nb::class_<rewrite::Options>(module, "Rewrites")
+      .def(nb::init<>())
+      .def_rw("hoist", &rewrite::Options::hoist);
+  nb::class_<Function> function(module, "Function");
+  nb::class_<Derivative>(module, "Derivative")
+      .def_prop_ro("executable", &Derivative::executable)
+      .def_prop_ro("visible", [](const Derivative& self) { return self.forward().visible; })
+      .def_prop_ro("differentiable",
+                   [](const Derivative& self) { return self.forward().differentiable; })
+      .def_prop_ro("saved", [](const Derivative& self) { return self.forward().saved; })
+      .def("backward", [](const Derivative& self, const autodiff::Mask& present) {
+        Gradient gradient = self.backward(present);
+        return std::pair{std::move(gradient.function), std::move(gradient.arguments)};
+      });
+  function
+      .def(nb::new_(&make_function), "program"_a, "cache"_a, "rewrites"_a, "debug"_a,
+           "vector_bytes"_a.none())
+      .def("compile", &Function::compile)
+      .def("differentiate", &Function::differentiate);
+}
+
+}  // namespace tiga::python

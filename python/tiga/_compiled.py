@@ -1,0 +1,117 @@
+"""One traced program: running it, and showing how it ran."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import torch
+
+from tiga import _core, _llvm
+from tiga._autograd import Derivative, Function
+from tiga._tensors import DTYPES
+
+
+@dataclass
+class Overrides:
+    """For tests, which compare a program across vector widths and with each rewrite off."""
+
+    vector_bytes: int | None = None
+    without: tuple[str, ...] = ()
+
+
+overrides = Overrides()
+
+
+@dataclass(frozen=True)
+class DataflowNode:
+    """One operation, as one step computes it."""
+
+    op: str
+    inputs: tuple[int, ...]
+    """Positions in the same list of nodes."""
+    control_inputs: tuple[int, ...]
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+    attrs: Mapping[str, str]
+    device: torch.device
+    step: int | None
+    """None for an input."""
+
+
+class Compiled(Function):
+    """Call it with a topology and the program's inputs."""
+
+    __slots__ = ("_names",)
+
+    def __init__(self, program: _core.Program, input_names: Sequence[str]) -> None:
+        rewrites = _core.Rewrites()
+        for name in overrides.without:
+            setattr(rewrites, name, False)
+        debug = os.environ.get("TIGA_DEBUG", "") not in ("", "0")
+        cache = _llvm.kernel_cache()
+        super().__init__(_core.Function(program, cache, rewrites, debug, overrides.vector_bytes))
+        self._names = [name.encode(errors="backslashreplace").decode() for name in input_names]
+
+    def explain(self, topology: _core.Graph) -> str:
+        executable = self._executable()
+        visible = self.last.visible if isinstance(self.last, Derivative) else None
+        text = executable.explain(topology, self._names, visible)
+        text += "".join(f"note: {remark}\n" for remark in executable.remarks)
+        if isinstance(self.last, Derivative):
+            text += self._explain_backward(self.last, topology)
+        return text
+
+    def ir(self, stage: str) -> str:
+        if stage not in ("program", "plan", "kernel"):
+            raise ValueError(f"stage is {stage!r}; pass 'program', 'plan' or 'kernel'")
+        text: str = getattr(self._executable(), stage)()
+        return text
+
+    def code(self, kind: str | None) -> str:
+        if kind in (None, "llvm"):
+            return self._executable().llvm()
+        if kind == "asm":
+            return self._executable().assembly()
+        reason = ", but the last call ran on the CPU" if kind in ("cuda", "ptx") else ""
+        raise ValueError(f"kind is {kind!r}{reason}; pass 'llvm' or 'asm'")
+
+    def dot(self) -> str:
+        return self._executable().dot(self._names)
+
+    def dataflow(self, topology: _core.Graph) -> tuple[DataflowNode, ...]:
+        nodes = []
+        for op, inputs, shape, dtype, pairs, step in self._executable().dataflow(topology):
+            attrs = dict(pairs)
+            if op == "input":
+                attrs["name"] = self._names[int(attrs["index"])]
+            node = DataflowNode(
+                op=op,
+                inputs=tuple(inputs),
+                control_inputs=(),
+                shape=tuple(shape),
+                dtype=DTYPES[dtype],
+                attrs=MappingProxyType(attrs),
+                device=torch.device("cpu"),
+                step=step,
+            )
+            nodes.append(node)
+        return tuple(nodes)
+
+    def _executable(self) -> _core.Executable:
+        if self.last is None:
+            raise ValueError("the last call failed before it was compiled; call the kernel again")
+        return _executable_of(self.last)
+
+    def _explain_backward(self, derivative: Derivative, topology: _core.Graph) -> str:
+        function, arguments = derivative.first_backward() or (None, [])
+        if function is None or function.last is None:
+            return "backward: compiled when it first runs; it recomputes the values on edges\n"
+        outputs = derivative.outputs
+        known = [*self._names, *["kept value"] * outputs, *["cotangent"] * outputs]
+        steps = _executable_of(function.last).explain(topology, [known[i] for i in arguments])
+        return f"backward, which recomputes the values on edges:\n{steps}"
+
+
+def _executable_of(served: _core.Executable | Derivative) -> _core.Executable:
+    return served.executable if isinstance(served, Derivative) else served

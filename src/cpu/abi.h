@@ -1,0 +1,57 @@
+// What the launcher hands to a kernel. Every field is one 64-bit word.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tiga::cpu {
+
+/// One array. A step has a slot for each value that it reads, then for each that it writes.
+struct Slot {
+  const void* data = nullptr;
+  /// Bytes from one item to the next. Only inputs on edges may be other than dense: making those
+  /// contiguous could take edges x features of memory.
+  std::int64_t stride = 0;
+};
+
+/// The same for all of a step's work.
+struct Arguments {
+  const Slot* slots = nullptr;
+  /// Receives an ir::Fault.
+  std::int64_t* status = nullptr;
+  const void* offsets = nullptr;
+  const void* neighbours = nullptr;
+  const void* edge_ids = nullptr;
+  std::int64_t has_ids = 0;
+  /// A record of partial results for each piece of a long row.
+  std::byte* pieces = nullptr;
+  /// The position of the first edge in the buffers of scattered values.
+  std::int64_t first_spilled = 0;
+  /// The edges that `Work::edge_scratch` holds, for a kernel that takes whole rows.
+  std::int64_t capacity = 0;
+};
+
+/// One call of the kernel. A long row takes one for each piece, and then one with no edges that
+/// merges the pieces and finishes the node.
+struct Work {
+  std::int64_t first_row = 0, end_row = 0;
+  std::int64_t first_edge = 0, end_edge = 0;
+  /// The record that receives the results, or -1 for whole rows.
+  std::int64_t piece = -1;
+  /// The records to merge.
+  std::int64_t first_piece = 0, end_piece = 0;
+  /// Partial totals, which the kernel adds to.
+  std::byte* totals = nullptr;
+  std::byte* scratch = nullptr;
+  std::byte* edge_scratch = nullptr;
+};
+
+using Entry = void (*)(const Arguments*, const Work*);
+
+/// Of scratch memory: a cache line, and the widest vector.
+inline constexpr std::int64_t kAlignment = 64;
+/// Capacities are multiples of this, and exceed the items by as much. It is the most lanes that a
+/// vector has, and keeps arrays of four-byte elements aligned.
+inline constexpr std::int64_t kCapacityUnit = 16;
+
+}  // namespace tiga::cpu

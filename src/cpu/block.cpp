@@ -1,0 +1,45 @@
+#include "cpu/block.h"
+
+namespace tiga::cpu {
+
+Val Topology::read(Val array, Val index) const {
+  kernel::Builder& b = array.builder();
+  return b.cast(b.read(b.offset(array, index, size_of(index_type)), {index_type}), DType::I64);
+}
+
+Val Block::id(Val slot) const { return topology ? topology->edge_id(first + slot) : first + slot; }
+
+Val Block::endpoint(ir::Map map, Val slot, Val row) const {
+  if (map != topology.value().map) return topology->neighbour(first + slot);
+  if (row) return row;
+  kernel::Builder& b = first.builder();
+  const DType dtype = topology->index_type;
+  return b.cast(b.load(b.offset(rows, slot, size_of(dtype)), {dtype}), DType::I64);
+}
+
+Place Block::item_of(const Place& place, Val slot) const {
+  return place.item(place.indexing == Indexing::Id ? id(slot) : slot);
+}
+
+void Block::for_each_segment(const std::function<void(const Segment&)>& body) const {
+  first.builder().loop(first_row, end_row, 1, [&](Val row) {
+    const Val begin = topology.value().row_start(row) - first;
+    const Val end = topology->row_start(row + 1) - first;
+    body({row, max(begin, 0), min(end, count), begins_rows | (begin >= 0)});
+  });
+}
+
+void Block::list_rows(int lanes) const {
+  kernel::Builder& b = first.builder();
+  const DType dtype = topology.value().index_type;
+  const auto fill = [&](Val slot, Val row) {
+    b.store(b.offset(rows, slot, size_of(dtype)), b.splat(b.cast(row, dtype), lanes));
+  };
+  // A row's last store runs over into the next rows' slots, which are written after it.
+  for_each_segment([&](const Segment& segment) {
+    b.loop(segment.begin, segment.end, lanes, [&](Val slot) { fill(slot, segment.row); });
+  });
+  fill(count, first_row);
+}
+
+}  // namespace tiga::cpu

@@ -1,0 +1,66 @@
+// The items that stages run over: consecutive nodes, or consecutive positions of an adjacency. A
+// block of edges crosses row ends, since most rows are shorter than a few vectors.
+#pragma once
+
+#include <optional>
+
+#include "cpu/place.h"
+
+namespace tiga::cpu {
+
+/// How rows list their edges. A new kind of graph changes this, and nothing that uses it.
+struct Topology {
+  ir::Map map;
+  DType index_type = DType::I32;
+  Val offsets, neighbours;
+  /// Readable even where `has_ids` is false and each edge's id is its position.
+  Val edge_ids, has_ids;
+
+  [[nodiscard]] Val row_start(Val row) const { return read(offsets, row); }
+  [[nodiscard]] Val neighbour(Val position) const { return read(neighbours, position); }
+  [[nodiscard]] Val stored_id(Val position) const { return read(edge_ids, position); }
+  [[nodiscard]] Val edge_id(Val position) const {
+    return select(has_ids, stored_id(position), position);
+  }
+
+ private:
+  [[nodiscard]] Val read(Val array, Val index) const;
+};
+
+/// The part of one row that lies in a block.
+struct Segment {
+  Val row;
+  /// Slots in the block.
+  Val begin, end;
+  /// False where an earlier block began the row.
+  Val is_first;
+};
+
+struct Block {
+  /// The first node or position, and how many there are. A block of edges may be empty.
+  Val first, count;
+
+  /// The rest is for edges only.
+  std::optional<Topology> topology;
+  /// The rows that have a segment here, empty ones too.
+  Val first_row, end_row;
+  /// Whether no earlier block holds edges of these rows.
+  Val begins_rows;
+  /// The row whose results are in slot 0 of their places.
+  Val base_row;
+  /// Scratch with the row of each slot, if a stage needs that.
+  Val rows;
+
+  /// Slots up to a vector or a prefetch distance past the end have neighbours and rows too.
+  [[nodiscard]] Val id(Val slot) const;
+  /// The node that `map` sends an edge to. `row`, if present, is the edge's row.
+  [[nodiscard]] Val endpoint(ir::Map map, Val slot, Val row = {}) const;
+  /// The item of `place` that belongs to a slot.
+  [[nodiscard]] Place item_of(const Place& place, Val slot) const;
+
+  void for_each_segment(const std::function<void(const Segment&)>& body) const;
+  /// Fills `rows`.
+  void list_rows(int lanes) const;
+};
+
+}  // namespace tiga::cpu

@@ -1,0 +1,202 @@
+#include "cpu/emit.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "cpu/feature_lanes.h"
+#include "cpu/item_lanes.h"
+#include "cpu/lanes.h"
+
+namespace tiga::cpu {
+namespace {
+
+/// Instructions in the body of a loop, roughly. Past that, the loop's own cost no longer shows.
+constexpr int kStripWork = 128;
+/// Left for operands and constants when a strip's accumulators are in registers.
+constexpr int kSpareRegisters = 3;
+
+void emit_across_items(const Frame& frame, const Stage& stage) {
+  kernel::Builder& b = frame.builder();
+  const int lanes = frame.machine.lanes;
+  b.loop(b.index(0), frame.block.count, lanes, [&](Val slot) {
+    ItemLanes items(frame, slot);
+    Evaluator evaluator(frame, stage.space, items);
+    for (Sink sink : stage.sinks) {
+      const Place to = frame.destination(sink).item(slot);
+      for (std::int64_t feature = 0; feature < to.size; ++feature) {
+        sink.from.view.base = feature;
+        b.store(to.address({b.index(0), feature}), b.splat(evaluator.evaluate(sink), lanes));
+      }
+    }
+  });
+}
+
+void emit_across_features(Frame& frame, const Stage& stage) {
+  kernel::Builder& b = frame.builder();
+  const Strips strips{stage.space, all_axes(stage.space), frame.machine.lanes,
+                      unroll_of(frame.machine, stage, 1)};
+  std::set<ir::Value> fetched;
+  b.loop(b.index(0), frame.block.count, 1, [&](Val slot) {
+    for_each_strip(b, strips, [&](std::span<const Point> strip) {
+      ItemCursor cursor(frame, stage.space, slot);
+      for (const Point& point : strip) {
+        cursor.at(point, [&](Evaluator& evaluator) {
+          for (const Sink& sink : stage.sinks) {
+            const Val value = evaluator.evaluate(sink);
+            frame.block.item_of(frame.destination(sink), slot).store(sink.to, point, value);
+          }
+        });
+      }
+      cursor.prefetch(fetched);
+    });
+  });
+  frame.fetched.merge(fetched);
+}
+
+/// Emits the folds of one item.
+class FeatureFold {
+ public:
+  FeatureFold(const Frame& frame, const Stage& stage, Val slot, std::set<ir::Value>& fetched)
+      : frame_(frame), stage_(stage), slot_(slot), fetched_(fetched) {
+    for (const std::size_t axis : all_axes(stage.space)) {
+      (stage.sinks[0].to.strides[axis] == 0 ? folded_ : kept_).push_back(axis);
+    }
+  }
+
+  void emit() const {
+    const int unroll = unroll_of(frame_.machine, stage_, static_cast<int>(stage_.sinks.size()));
+    const Strips strips{stage_.space, kept_, frame_.machine.lanes, std::min(unroll, kLaneGroup)};
+    for_each_strip(frame_.builder(), strips, [&](std::span<const Point> results) {
+      const int inner = std::max(unroll / static_cast<int>(results.size()), 2);
+      store(results,
+            fold_strips(frame_.builder(), {stage_.space, folded_, frame_.machine.lanes, inner},
+                        start(results), [&](std::span<const Point> terms, const Vals& sums) {
+                          return add(results, terms, sums);
+                        }));
+    });
+  }
+
+ private:
+  /// Whether the lanes run along a folded axis, and so must be combined at the end.
+  [[nodiscard]] bool is_horizontal() const { return folded_.back() + 1 == stage_.space.size(); }
+  [[nodiscard]] ir::Combine combine_of(const Sink& sink) const {
+    return frame_.program[sink.stored].attrs.combine;
+  }
+
+  [[nodiscard]] ir::Scalar identity(const Sink& sink) const {
+    const DType dtype = frame_.program.type(sink.stored).dtype;
+    // Adding -0.0 changes nothing at all, so the code generator drops it.
+    if (combine_of(sink) == ir::Combine::Sum) return ir::Scalar::real(-0.0).to(dtype);
+    return ir::identity_of(combine_of(sink), dtype);
+  }
+
+  /// One accumulator for each sink and result, in that order.
+  [[nodiscard]] Vals start(std::span<const Point> results) const {
+    const auto widest = std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(stage_.space.back()),
+                                                frame_.machine.lanes);
+    Vals sums;
+    for (const Sink& sink : stage_.sinks) {
+      for (const Point& result : results) {
+        const int lanes = is_horizontal() ? static_cast<int>(widest) : result.lanes;
+        sums.push_back(
+            frame_.builder().constant(identity(sink), {frame_.destination(sink).dtype, lanes}));
+      }
+    }
+    return sums;
+  }
+
+  [[nodiscard]] Vals add(std::span<const Point> results, std::span<const Point> terms,
+                         Vals sums) const {
+    ItemCursor cursor(frame_, stage_.space, slot_);
+    for (std::size_t r = 0; r < results.size(); ++r) {
+      for (const Point& term : terms) {
+        const Point point = results[r] + term;
+        cursor.at(point, [&](Evaluator& evaluator) {
+          for (std::size_t s = 0; s < stage_.sinks.size(); ++s) {
+            Val& sum = sums[(s * results.size()) + r];
+            sum = add(evaluator, stage_.sinks[s], point, sum);
+          }
+        });
+      }
+    }
+    cursor.prefetch(fetched_);
+    return sums;
+  }
+
+  [[nodiscard]] Val add(Evaluator& evaluator, const Sink& sink, const Point& point, Val sum) const {
+    if (point.lanes == sum.lanes()) return evaluator.accumulate(combine_of(sink), sum, sink.from);
+    const Val ragged = frame_.builder().splat(evaluator.evaluate(sink.from), point.lanes);
+    return sum.apply(ir::math_of(combine_of(sink)), widen(ragged, sum.lanes(), identity(sink)));
+  }
+
+  void store(std::span<const Point> results, const Vals& sums) const {
+    auto next = sums.begin();
+    for (const Sink& sink : stage_.sinks) {
+      Vals values(next, next + std::ssize(results));
+      next += std::ssize(results);
+      if (is_horizontal()) values = combine_lanes(combine_of(sink), values);
+      const Place to = frame_.destination(sink).item(slot_);
+      for (std::size_t r = 0; r < results.size(); ++r) to.store(sink.to, results[r], values[r]);
+    }
+  }
+
+  const Frame& frame_;
+  const Stage& stage_;
+  Val slot_;
+  std::set<ir::Value>& fetched_;
+  std::vector<std::size_t> kept_, folded_;
+};
+
+void emit_fold_features(Frame& frame, const Stage& stage) {
+  kernel::Builder& b = frame.builder();
+  std::set<ir::Value> fetched;
+  b.loop(b.index(0), frame.block.count, 1,
+         [&](Val slot) { FeatureFold(frame, stage, slot, fetched).emit(); });
+  frame.fetched.merge(fetched);
+}
+
+void emit_copy_scalars(const Frame& frame, const Sink& sink) {
+  kernel::Builder& b = frame.builder();
+  const Block& block = frame.block;
+  const Place& from = frame.stored.at(sink.from.value);
+  const Place& to = frame.destination(sink);
+  const auto copy = [&](int lanes) {
+    b.loop(b.index(0), block.count, lanes, [&](Val slot) {
+      const Val values = b.load(from.item(slot).base, {from.dtype, lanes});
+      b.store(block.item_of(to, slot).base, values, lanes == 1 ? Val() : block.count - slot);
+    });
+    return Vals{};
+  };
+  if (!block.topology || to.indexing != Indexing::Id) {
+    copy(frame.machine.lanes);
+    return;
+  }
+  b.branch(
+      block.topology->has_ids, [&] { return copy(1); }, [&] { return copy(frame.machine.lanes); });
+}
+
+}  // namespace
+
+int unroll_of(const Machine& machine, const Stage& stage, int registers) {
+  const int fitting = (machine.target.registers - kSpareRegisters) / registers;
+  return std::max(std::min(fitting, kStripWork / stage.work), 1);
+}
+
+void emit_stages(Frame& frame, const Stages& stages) {
+  for (const Stage& stage : stages.stages) {
+    frame.builder().note(to_string(stage));
+    switch (stage.kind) {
+      case StageKind::AcrossItems: emit_across_items(frame, stage); break;
+      case StageKind::AcrossFeatures: emit_across_features(frame, stage); break;
+      case StageKind::FoldFeatures: emit_fold_features(frame, stage); break;
+      case StageKind::CopyScalars:
+        for (const Sink& sink : stage.sinks) emit_copy_scalars(frame, sink);
+        break;
+      case StageKind::Accumulate: emit_accumulate(frame, stage); break;
+      case StageKind::AccumulateAlong: emit_accumulate_along(frame, stage); break;
+      case StageKind::Scan: emit_scan(frame, stage.sinks[0].from.value); break;
+    }
+  }
+}
+
+}  // namespace tiga::cpu

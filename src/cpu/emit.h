@@ -1,0 +1,21 @@
+// The loops of each kind of stage.
+#pragma once
+
+#include "cpu/frame.h"
+
+namespace tiga::cpu {
+
+/// Emits every stage, in order, for the frame's block.
+void emit_stages(Frame& frame, const Stages& stages);
+
+void emit_accumulate(Frame& frame, const Stage& stage);
+void emit_accumulate_along(const Frame& frame, const Stage& stage);
+void emit_scan(const Frame& frame, ir::Value scan);
+
+/// Merges the partial results in `from`, of later edges, into `into`. Both are fixed places.
+void emit_merge(const Machine& machine, const Goal& goal, const Outlet& from, const Outlet& into);
+
+/// Vectors in a strip of `stage`, where each holds `registers` registers throughout.
+int unroll_of(const Machine& machine, const Stage& stage, int registers);
+
+}  // namespace tiga::cpu

@@ -1,0 +1,50 @@
+// Emits the instructions that compute a value inline, down to what is in memory. It is the same
+// walk whether the lanes hold one item's features or one feature of several items; only loads
+// differ.
+#pragma once
+
+#include "cpu/frame.h"
+
+namespace tiga::cpu {
+
+/// The lanes of the vectors to compute.
+class Lanes {
+ public:
+  Lanes() = default;
+  Lanes(const Lanes&) = delete;
+  Lanes& operator=(const Lanes&) = delete;
+  virtual ~Lanes() = default;
+
+  /// `gather` is the gather that the place is read through, or none. A value that is the same in
+  /// every lane may come back as a scalar, here and from the evaluator.
+  virtual Val load(ir::Value value, const Place& place, const kernel::View& view,
+                   ir::Value gather) = 0;
+  /// The offset in its item of each lane's element.
+  virtual Val offsets(const kernel::View& view) = 0;
+  virtual Val edge_ids() = 0;
+  /// `mask`, cleared in the lanes that hold no item.
+  virtual Val where_valid(Val mask) = 0;
+};
+
+class Evaluator {
+ public:
+  Evaluator(const Frame& frame, const kernel::Space& space, Lanes& lanes)
+      : frame_(frame), space_(space), lanes_(lanes) {}
+
+  Val evaluate(const kernel::Access& access, ir::Value gather = {});
+  /// What a sink stores: if that is its own value, it is computed rather than loaded.
+  Val evaluate(const Sink& sink);
+  /// `combine(sum, evaluate(access))`, fusing a product into a sum. `sum` may be absent.
+  Val accumulate(ir::Combine combine, Val sum, kernel::Access access);
+
+ private:
+  Val compute(const kernel::Access& access, ir::Value gather);
+  [[nodiscard]] std::vector<kernel::Access> operands(const kernel::Access& access) const;
+
+  const Frame& frame_;
+  const kernel::Space& space_;
+  Lanes& lanes_;
+  std::map<std::pair<kernel::Access, ir::Value>, Val> known_;
+};
+
+}  // namespace tiga::cpu

@@ -1,0 +1,83 @@
+#include "cpu/feature_lanes.h"
+
+#include <algorithm>
+
+namespace tiga::cpu {
+namespace {
+
+constexpr std::int64_t kCacheLine = 64;
+/// Bytes of one array to have on their way: 24 rows of 64 floats cover the latency of memory.
+constexpr std::int64_t kPrefetchBytes = 6144;
+constexpr std::int64_t kNearest = 4;
+/// Well within the padding of an adjacency's arrays.
+constexpr std::int64_t kFarthest = 32;
+
+}  // namespace
+
+class ItemCursor::FeatureLanes final : public Lanes {
+ public:
+  FeatureLanes(ItemCursor& cursor, const Point& point) : cursor_(cursor), point_(point) {}
+
+  Val load(ir::Value value, const Place& place, const kernel::View& view,
+           ir::Value gather) override {
+    const Frame& frame = cursor_.frame_;
+    const auto& topology = frame.block.topology;
+    const bool at_random = topology && place.indexing == Indexing::Id &&
+                           (!gather || frame.program[gather].attrs.map != topology->map);
+    const ir::Value name = gather ? gather : value;
+    if (at_random && !frame.fetched.contains(name)) {
+      const auto [moving, begin] = locate(frame.builder(), view, point_);
+      const std::int64_t end = begin + ((point_.lanes - 1) * view.strides.back()) + 1;
+      const Run fresh{&place, gather, moving, begin, end};
+      Run& run = cursor_.runs_.try_emplace({name, moving.reg()}, fresh).first->second;
+      run.begin = std::min(run.begin, begin);
+      run.end = std::max(run.end, end);
+    }
+    return cursor_.item_of(place, gather, cursor_.slot_).load(view, point_);
+  }
+
+  Val offsets(const kernel::View& view) override {
+    kernel::Builder& b = cursor_.frame_.builder();
+    const Element first = locate(b, view, point_);
+    return (b.lane_ids({DType::I32, point_.lanes}) * view.strides.back()) +
+           b.cast(first.moving + first.fixed, DType::I32);
+  }
+
+  Val edge_ids() override { return cursor_.frame_.block.id(cursor_.slot_); }
+  Val where_valid(Val mask) override { return mask; }
+
+ private:
+  ItemCursor& cursor_;
+  const Point& point_;
+};
+
+void ItemCursor::at(const Point& point, const std::function<void(Evaluator&)>& use) {
+  FeatureLanes lanes(*this, point);
+  Evaluator evaluator(frame_, space_, lanes);
+  use(evaluator);
+}
+
+Place ItemCursor::item_of(const Place& place, ir::Value gather, Val slot) const {
+  if (!gather) return frame_.block.item_of(place, slot);
+  return place.item(frame_.block.endpoint(frame_.program[gather].attrs.map, slot, row_));
+}
+
+void ItemCursor::prefetch(std::set<ir::Value>& fetched) const {
+  for (const auto& [key, run] : runs_) {
+    const std::int64_t element = size_of(run.place->dtype);
+    const std::int64_t bytes = run.place->size * element;
+    const std::int64_t distance = std::clamp(kPrefetchBytes / bytes, kNearest, kFarthest);
+    const Place ahead = item_of(*run.place, run.gather, slot_ + distance);
+    const auto fetch = [&](std::int64_t at) {
+      frame_.builder().prefetch(ahead.address({run.moving, at}));
+    };
+    // A strided run may be far longer than what is read of it.
+    const std::int64_t end = std::min(run.end, run.begin + (kPrefetchBytes / element));
+    for (std::int64_t at = run.begin; at < end; at += kCacheLine / element) fetch(at);
+    const bool straddles = bytes % kCacheLine != 0 && kCacheLine % bytes != 0;
+    if (straddles && end - run.begin > 1) fetch(end - 1);
+    fetched.insert(key.first);
+  }
+}
+
+}  // namespace tiga::cpu

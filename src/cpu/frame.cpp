@@ -1,0 +1,36 @@
+#include "cpu/frame.h"
+
+#include "support/arithmetic.h"
+
+namespace tiga::cpu {
+
+Val Arena::take(std::int64_t bytes) {
+  const Val address = base_.builder().offset(base_, scale_ * used_, 1);
+  used_ += round_up(bytes, alignment_);
+  return address;
+}
+
+const Place* Frame::find(ir::Value value) const {
+  for (const auto* places : {&stored, &given}) {
+    if (const auto found = places->find(value); found != places->end()) return &found->second;
+  }
+  return nullptr;
+}
+
+std::map<ir::Value, Place> place_stored(const ir::Program& program, const Stages& stages,
+                                        Arena& arena, Val capacity) {
+  std::map<ir::Value, Place> places;
+  for (const ir::Value value : stages.stored) {
+    const ir::Type& type = program.type(value);
+    Place place = Place::rows(arena.take(type.bytes()), Indexing::Slot, type);
+    place.padded = true;
+    if (type.size() <= stages.narrow) {
+      place.item_stride = capacity.with(size_of(type.dtype));
+      place.plane_stride = capacity * size_of(type.dtype);
+    }
+    places.emplace(value, place);
+  }
+  return places;
+}
+
+}  // namespace tiga::cpu

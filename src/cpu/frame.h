@@ -1,0 +1,71 @@
+// What the code for one block's stages is emitted against.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "cpu/block.h"
+#include "cpu/stages.h"
+#include "cpu/target.h"
+
+namespace tiga::cpu {
+
+/// A worker's private memory, handed out while the kernel is emitted.
+class Arena {
+ public:
+  /// Sizes are multiplied by `scale`, for memory whose extent is known only at run time.
+  Arena(Val base, Val scale, std::int64_t alignment)
+      : base_(base), scale_(scale), alignment_(alignment) {}
+
+  Val take(std::int64_t bytes);
+  [[nodiscard]] std::int64_t used() const { return used_; }
+
+ private:
+  Val base_, scale_;
+  std::int64_t alignment_;
+  std::int64_t used_ = 0;
+};
+
+/// What all of a kernel's stages share.
+struct Machine {
+  kernel::Builder& builder;
+  const Target& target;
+  /// Of every full vector.
+  int lanes;
+  /// Receives the code of a failed check.
+  Val status;
+  Arena& scratch;
+};
+
+/// Where a goal's results go. Those of rows have a slot for each row of the current tile.
+struct Outlet {
+  Place value;
+  Place winner;
+  /// Of a scan, by state.
+  std::map<std::int64_t, Place> states;
+};
+
+struct Frame {
+  Machine machine;
+  const ir::Program& program;
+  Block block;
+  /// Values that were in memory before the stages began, and those that the stages store.
+  std::map<ir::Value, Place> given, stored;
+  std::span<const Goal> goals;
+  std::span<const Outlet> outlets;
+  /// Values that an earlier stage has brought into the cache.
+  std::set<ir::Value> fetched;
+
+  [[nodiscard]] kernel::Builder& builder() const { return machine.builder; }
+  /// Where a value is, preferring scratch; null if it must be computed.
+  [[nodiscard]] const Place* find(ir::Value value) const;
+  [[nodiscard]] const Place& destination(const Sink& sink) const {
+    return sink.stored ? stored.at(sink.stored) : outlets[sink.goal].value;
+  }
+};
+
+/// Scratch for the values that `stages` store, for `capacity` items, from an arena of that scale.
+std::map<ir::Value, Place> place_stored(const ir::Program& program, const Stages& stages,
+                                        Arena& arena, Val capacity);
+
+}  // namespace tiga::cpu

@@ -1,0 +1,69 @@
+#include "cpu/item_lanes.h"
+
+#include "cpu/lanes.h"
+
+namespace tiga::cpu {
+
+Val ItemLanes::load(ir::Value /*value*/, const Place& place, const kernel::View& view,
+                    ir::Value gather) {
+  kernel::Builder& b = frame_.builder();
+  const Element element{b.index(0), view.base};
+  if (place.indexing == Indexing::Fixed) return place.load(element, 0, 1);
+  if (place.plane_stride) {
+    return b.load(place.item(slot_).address(element), {place.dtype, frame_.machine.lanes});
+  }
+  const std::int64_t first = view.base / kLaneGroup * kLaneGroup;
+  Vals& group = groups_[{&place, gather, first}];
+  if (group.empty()) group = load_group(place, first, gather);
+  return group[view.base - first];
+}
+
+/// Loads up to four neighbouring features of each item at once, and transposes them. Even for one
+/// feature, plain loads are level with a hardware gather or ahead of it.
+Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gather) const {
+  kernel::Builder& b = frame_.builder();
+  const Block& block = frame_.block;
+  const int lanes = frame_.machine.lanes;
+  const auto features = static_cast<int>(std::min<std::int64_t>(place.size - first, kLaneGroup));
+  const auto by_lane = [&](auto index_of) {
+    Vals items;
+    for (int lane = 0; lane < lanes; ++lane) {
+      items.push_back(place.item(index_of(lane)).load({b.index(0), first}, 1, features));
+    }
+    return transpose(items);
+  };
+  if (gather) {
+    const ir::Map map = frame_.program[gather].attrs.map;
+    return by_lane([&](int lane) { return block.endpoint(map, slot_ + lane); });
+  }
+
+  const Val start = place.indexing == Indexing::Id ? block.first : b.index(0);
+  const auto in_order = [&] {
+    const Val is_dense =
+        equal(place.item_stride, size_of(place.dtype)) & equal(b.index(place.size), 1);
+    return b.branch(
+        is_dense,
+        [&] {
+          return Vals{b.load(place.item(start + slot_).base, {place.dtype, lanes}, remaining())};
+        },
+        [&] { return by_lane([&](int lane) { return start + clamped(lane); }); });
+  };
+  if (!block.topology || place.indexing != Indexing::Id) return in_order();
+  const auto by_id = [&] {
+    return by_lane([&](int lane) { return block.topology->stored_id(start + slot_ + lane); });
+  };
+  return b.branch(block.topology->has_ids, by_id, in_order);
+}
+
+Val ItemLanes::edge_ids() {
+  Vals ids;
+  for (int lane = 0; lane < frame_.machine.lanes; ++lane)
+    ids.push_back(frame_.block.id(slot_ + lane));
+  return frame_.builder().pack(ids);
+}
+
+Val ItemLanes::where_valid(Val mask) {
+  return (frame_.builder().lane_ids({DType::I64, frame_.machine.lanes}) < remaining()) & mask;
+}
+
+}  // namespace tiga::cpu

@@ -1,0 +1,30 @@
+// Vectors across items: the way for scalars, heads and 3-vectors, which would not fill one alone.
+#pragma once
+
+#include "cpu/evaluator.h"
+
+namespace tiga::cpu {
+
+/// A vector of a block's items from `slot` on. Lanes past the block's end read some valid item.
+class ItemLanes final : public Lanes {
+ public:
+  ItemLanes(const Frame& frame, Val slot) : frame_(frame), slot_(slot) {}
+
+  Val load(ir::Value value, const Place& place, const kernel::View& view,
+           ir::Value gather) override;
+  Val offsets(const kernel::View& view) override { return frame_.builder().index(view.base); }
+  Val edge_ids() override;
+  Val where_valid(Val mask) override;
+
+ private:
+  [[nodiscard]] Vals load_group(const Place& place, std::int64_t first, ir::Value gather) const;
+  [[nodiscard]] Val remaining() const { return frame_.block.count - slot_; }
+  [[nodiscard]] Val clamped(int lane) const { return min(slot_ + lane, frame_.block.count - 1); }
+
+  const Frame& frame_;
+  Val slot_;
+  /// By array, gather and first feature.
+  std::map<std::tuple<const Place*, ir::Value, std::int64_t>, Vals> groups_;
+};
+
+}  // namespace tiga::cpu

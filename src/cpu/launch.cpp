@@ -1,0 +1,183 @@
+#include "cpu/launch.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "support/arithmetic.h"
+#include "support/buffer.h"
+
+namespace tiga::cpu {
+namespace {
+
+/// A task is a run of chunks. So many for each thread even out the load, yet keep streams long.
+constexpr std::int64_t kTasksPerThread = 32;
+/// Partial totals: enough for the tasks of a large machine, unless they would take more memory.
+constexpr std::int64_t kMostTotals = 256;
+constexpr std::int64_t kTotalsBytes = std::int64_t{4} << 20;
+/// Scattered values of one round stay in the last-level cache until they are added.
+constexpr std::int64_t kSpillBytes = std::int64_t{8} << 20;
+/// Items in one chunk of a map.
+constexpr std::int64_t kMapChunk = 512;
+
+template <typename Real>
+void add_partials(const TotalResult& total, const std::byte* records, std::int64_t count,
+                  std::int64_t record_bytes) {
+  std::vector<double> sums(total.size);
+  for (std::int64_t i = 0; i < count; ++i) {
+    const auto* part = reinterpret_cast<const Real*>(records + (i * record_bytes) + total.offset);
+    std::ranges::transform(sums, std::span(part, total.size), sums.begin(), std::plus{});
+  }
+  std::ranges::copy(sums, static_cast<Real*>(total.data));
+}
+
+class Launcher {
+ public:
+  Launcher(const Launch& launch, const Workers& workers)
+      : launch_(launch), needs_(launch.needs), workers_(workers) {
+    arguments_ = {.slots = launch.slots.data(), .status = &status_, .capacity = needs_.capacity};
+    if (launch.adjacency != nullptr) {
+      bind(*launch.adjacency);
+    } else {
+      chunks_ = own_chunks_ = map_chunks(launch.items);
+    }
+    const std::int64_t items =
+        chunks_.empty() ? 0 : chunks_.back().end_row + chunks_.back().end_edge;
+    if (is_worth_threads(needs_.cost * static_cast<ir::Cost>(items))) {
+      threads_ =
+          static_cast<int>(std::clamp<std::int64_t>(workers.threads, 1, std::ssize(chunks_)));
+    }
+    worker_bytes_ =
+        needs_.scratch + round_up(needs_.edge_scratch * arguments_.capacity, kAlignment);
+    scratch_ = Buffer(threads_, worker_bytes_, "a kernel's scratch memory");
+    if (needs_.totals_record > 0) {
+      records_ = std::clamp(kTotalsBytes / needs_.totals_record, std::int64_t{2}, kMostTotals);
+      records_ = std::clamp<std::int64_t>(std::ssize(chunks_), 1, records_);
+      totals_ = Buffer(records_, needs_.totals_record, "partial totals");
+      std::memset(totals_.data(), 0, records_ * needs_.totals_record);
+    }
+  }
+
+  void run() {
+    if (launch_.scatters.empty()) {
+      run_all();
+    } else {
+      run_in_rounds();
+    }
+    if (launch_.adjacency != nullptr && !needs_.whole_rows()) finish_long_rows();
+    if (status_ != 0) ir::raise(static_cast<ir::Fault>(status_));
+    for (const TotalResult& total : launch_.totals) {
+      (total.dtype == DType::F32
+           ? add_partials<float>
+           : add_partials<double>)(total, totals_.data(), records_, needs_.totals_record);
+    }
+  }
+
+ private:
+  static std::vector<Chunk> map_chunks(std::int64_t items) {
+    std::vector<Chunk> chunks;
+    for (std::int64_t first = 0; first < items; first += kMapChunk) {
+      chunks.push_back({.first_row = first, .end_row = std::min(first + kMapChunk, items)});
+    }
+    return chunks;
+  }
+
+  void bind(const Adjacency& adjacency) {
+    arguments_.offsets = adjacency.offsets.data();
+    arguments_.neighbours = adjacency.neighbours.data();
+    arguments_.has_ids = adjacency.edge_ids.empty() ? 0 : 1;
+    arguments_.edge_ids =
+        (adjacency.edge_ids.empty() ? adjacency.neighbours : adjacency.edge_ids).data();
+    chunks_ = adjacency.chunks;
+    if (!needs_.whole_rows()) {
+      pieces_ = Buffer(adjacency.num_pieces(), needs_.piece_record, "the pieces of long rows");
+      arguments_.pieces = pieces_.data();
+      return;
+    }
+    for (Chunk chunk : adjacency.chunks) {
+      if (!own_chunks_.empty() && own_chunks_.back().first_row == chunk.first_row) {
+        chunk.first_edge = own_chunks_.back().first_edge;
+        own_chunks_.pop_back();
+      }
+      chunk.piece = Chunk::kWholeRows;
+      own_chunks_.push_back(chunk);
+      const std::int64_t capacity =
+          round_up(chunk.end_edge - chunk.first_edge, kCapacityUnit) + kCapacityUnit;
+      arguments_.capacity = std::max(arguments_.capacity, capacity);
+    }
+    chunks_ = own_chunks_;
+  }
+
+  void call(Work work, std::int64_t record, int worker) const {
+    work.totals = totals_.data() + (record * needs_.totals_record);
+    work.scratch = scratch_.data() + (worker * worker_bytes_);
+    work.edge_scratch = work.scratch + needs_.scratch;
+    launch_.entry(&arguments_, &work);
+  }
+
+  void call(const Chunk& chunk, std::int64_t record, int worker) const {
+    call(Work{chunk.first_row, chunk.end_row, chunk.first_edge, chunk.end_edge, chunk.piece},
+         record, worker);
+  }
+
+  void in_parallel(std::int64_t tasks, TaskBody body) const {
+    parallel_for(tasks, threads_, [&](std::int64_t task, int worker) {
+      if (worker == 0 && task > 0) workers_.poll();
+      body(task, worker);
+    });
+  }
+
+  void run_all() const {
+    const std::int64_t count = std::ssize(chunks_);
+    const std::int64_t tasks =
+        std::min(count, records_ > 0 ? records_ : threads_ * kTasksPerThread);
+    in_parallel(tasks, [&](std::int64_t task, int worker) {
+      for (std::int64_t i = task * count / tasks; i < (task + 1) * count / tasks; ++i) {
+        call(chunks_[i], task, worker);
+      }
+    });
+  }
+
+  void run_in_rounds() {
+    Spill spill(launch_.scatters, launch_.slots);
+    const std::int64_t wanted =
+        std::max(kSpillBytes / (spill.edge_bytes() * kChunkWork), std::int64_t{threads_});
+    // Within a round no two chunks share a record, so each record still sees its chunks in order.
+    const std::int64_t round = records_ > 0 ? std::min(wanted, records_) : wanted;
+    for (std::int64_t first = 0; first < std::ssize(chunks_); first += round) {
+      const auto chunks = chunks_.subspan(first, std::min(round, std::ssize(chunks_) - first));
+      arguments_.first_spilled = chunks.front().first_edge;
+      spill.reserve(chunks.back().end_edge - chunks.front().first_edge);
+      in_parallel(std::ssize(chunks), [&](std::int64_t i, int worker) {
+        call(chunks[i], (first + i) % std::max<std::int64_t>(records_, 1), worker);
+      });
+      spill.add(launch_.adjacency->neighbours, chunks.front().first_edge, chunks.back().end_edge,
+                threads_);
+    }
+  }
+
+  void finish_long_rows() const {
+    for (const LongRow& row : launch_.adjacency->long_rows) {
+      const std::int64_t edge = launch_.adjacency->offsets[row.row];
+      call(
+          Work{row.row, row.row + 1, edge, edge, Chunk::kWholeRows, row.first_piece, row.end_piece},
+          0, 0);
+    }
+  }
+
+  const Launch& launch_;
+  const Needs& needs_;
+  const Workers& workers_;
+  Arguments arguments_;
+  std::int64_t status_ = 0;
+  std::vector<Chunk> own_chunks_;
+  std::span<const Chunk> chunks_;
+  int threads_ = 1;
+  std::int64_t worker_bytes_ = 0, records_ = 0;
+  Buffer scratch_, pieces_, totals_;
+};
+
+}  // namespace
+
+void launch(const Launch& launch, const Workers& workers) { Launcher(launch, workers).run(); }
+
+}  // namespace tiga::cpu

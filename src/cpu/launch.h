@@ -1,0 +1,42 @@
+// Runs one step's kernel over all its work, on the host's threads.
+//
+// Which thread takes which work never changes a result. Rows are written by one call each, long
+// rows merge their pieces in order, totals have a fixed number of partial sums that are added in
+// order, and scattered values are added in the order of their edges.
+#pragma once
+
+#include "cpu/abi.h"
+#include "cpu/scatter.h"
+#include "cpu/schedule.h"
+#include "graph/adjacency.h"
+
+namespace tiga::cpu {
+
+/// A sum over all items, which the launcher completes.
+struct TotalResult {
+  void* data;
+  DType dtype;
+  std::int64_t size;
+  /// In the kernel's record of totals.
+  std::int64_t offset;
+};
+
+struct Launch {
+  Entry entry;
+  const Needs& needs;
+  std::span<Slot> slots;
+  /// The rows of a traversal, or null for a map.
+  const Adjacency* adjacency;
+  /// The items of a map.
+  std::int64_t items;
+  std::vector<TotalResult> totals;
+  std::vector<Scatter> scatters;
+};
+
+/// Whether work of this cost gains from more than one thread. Waking them takes microseconds.
+constexpr bool is_worth_threads(ir::Cost cost) { return cost > 30'000; }
+
+/// Throws the error that a failed check stands for.
+void launch(const Launch& launch, const Workers& workers);
+
+}  // namespace tiga::cpu

@@ -1,0 +1,89 @@
+// Scans. The block holds whole rows, and the body's own stages run for one edge at a time.
+#include "cpu/emit.h"
+
+namespace tiga::cpu {
+namespace {
+
+using ir::Value;
+
+class ScanEmitter {
+ public:
+  ScanEmitter(const Frame& frame, Value scan)
+      : outer_(frame), scan_(scan), node_(frame.program[scan]), body_(*node_.attrs.body) {
+    for (const Value output : body_.outputs()) {
+      current_.push_back(one_item(body_.type(output)));
+      next_.push_back({.value = one_item(body_.type(output))});
+      goals_.push_back({GoalKind::Write, output});
+    }
+  }
+
+  void emit() const {
+    kernel::Builder& b = outer_.builder();
+    outer_.block.for_each_segment([&](const Segment& segment) {
+      for (std::size_t k = 0; k < current_.size(); ++k) {
+        copy(outer_.given.at(node_.operands[k]).item(segment.row), current_[k]);
+      }
+      b.loop(segment.begin, segment.end, 1,
+             [&](Val i) { step(node_.attrs.reverse ? segment.begin + segment.end - 1 - i : i); });
+      for (std::size_t goal = 0; goal < outer_.goals.size(); ++goal) {
+        if (outer_.goals[goal].source != scan_) continue;
+        for (const auto& [k, place] : outer_.outlets[goal].states) {
+          copy(current_[k], place.item(segment.row - outer_.block.base_row));
+        }
+      }
+    });
+  }
+
+ private:
+  [[nodiscard]] Place one_item(const ir::Type& type) const {
+    return Place::rows(outer_.machine.scratch.take(type.bytes()), Indexing::Fixed, type);
+  }
+
+  void copy(const Place& from, const Place& to) const { copy_item(from, to, outer_.machine.lanes); }
+
+  void step(Val slot) const {
+    for (const auto& [value, place] : outer_.stored) {
+      const ir::Node& node = outer_.program[value];
+      if (node.op == ir::Op::ScanState && node.operands[0] == scan_) {
+        copy(current_[node.attrs.index], place.item(slot));
+      }
+    }
+    run_body(slot);
+    for (std::size_t k = 0; k < current_.size(); ++k) copy(next_[k].value, current_[k]);
+  }
+
+  void run_body(Val slot) const {
+    kernel::Builder& b = outer_.builder();
+    Frame frame{.machine = outer_.machine,
+                .program = body_,
+                .block = {.first = b.index(0), .count = b.index(1)},
+                .goals = goals_,
+                .outlets = next_};
+    ir::PerValue<bool> given(body_);
+    for (const Value value : body_.values()) {
+      if (body_[value].op != ir::Op::Input) continue;
+      const std::int64_t k = body_[value].attrs.index;
+      given[value] = true;
+      frame.given[value] = k < std::ssize(current_)
+                               ? current_[k]
+                               : outer_.block.item_of(*outer_.find(node_.operands[k]), slot);
+    }
+    const Stages stages = cut_stages(body_, given, goals_, {.domain = node_.type.domain});
+    frame.stored = place_stored(body_, stages, outer_.machine.scratch, b.index(1));
+    emit_stages(frame, stages);
+  }
+
+  const Frame& outer_;
+  Value scan_;
+  const ir::Node& node_;
+  const ir::Program& body_;
+  std::vector<Place> current_;
+  std::vector<Outlet> next_;
+  std::vector<Goal> goals_;
+};
+
+}  // namespace
+
+void emit_scan(const Frame& frame, Value scan) { ScanEmitter(frame, scan).emit(); }
+
+}  // namespace tiga::cpu

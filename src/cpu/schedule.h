@@ -1,0 +1,44 @@
+// A step of a plan as a CPU kernel:
+//
+//     for each tile of the work's rows
+//       for each block of the tile's edges:  the edge stages, which end in the reductions
+//       merge the pieces of a long row
+//       the node stages
+//
+// Tiles and blocks are sized so that what passes between stages stays in the first-level cache.
+#pragma once
+
+#include <map>
+
+#include "cpu/target.h"
+#include "ir/cost.h"
+#include "kernel/kernel.h"
+#include "plan/plan.h"
+
+namespace tiga::cpu {
+
+/// The memory and the kind of work that a kernel needs from its launcher. Sizes are in bytes.
+struct Needs {
+  std::int64_t scratch = 0;
+  /// For each edge of the capacity.
+  std::int64_t edge_scratch = 0;
+  /// In edges; 0 if the kernel takes whole rows, and the launcher must choose.
+  std::int64_t capacity = 0;
+  std::int64_t piece_record = 0;
+  std::int64_t totals_record = 0;
+  /// Where each total is in that record.
+  std::map<ir::Value, std::int64_t> totals;
+  /// For one node or edge, to tell whether threads will pay.
+  ir::Cost cost = 0;
+
+  [[nodiscard]] bool whole_rows() const { return capacity == 0; }
+};
+
+struct Schedule {
+  kernel::Kernel kernel;
+  Needs needs;
+};
+
+Schedule schedule(const plan::Plan& plan, const plan::Step& step, const Target& target);
+
+}  // namespace tiga::cpu

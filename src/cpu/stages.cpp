@@ -1,0 +1,277 @@
+#include "cpu/stages.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "support/error.h"
+
+namespace tiga::cpu {
+namespace {
+
+using namespace ir;
+using kernel::Access;
+using kernel::Space;
+using kernel::View;
+
+/// Instructions that are cheaper to repeat than a store and a load.
+constexpr int kCheap = 2;
+/// Costs saturate here; they are sums over trees, which shared values make exponential.
+constexpr int kHeavy = 1000;
+/// A fold over this many elements is unrolled, with no horizontal step.
+constexpr std::int64_t kShortFold = 4;
+/// Expressions are emitted by recursion, and are cut at this depth.
+constexpr int kMaxDepth = 64;
+
+/// The stages that use a value. Depth counts from the goals, so deeper stages run earlier.
+struct Demand {
+  int depth = -1;
+  std::optional<std::size_t> stage;
+  bool repeated = false;  // by several stages, or through a broadcast
+  bool one_item_at_a_time = false;
+
+  void add(const Demand& other) {
+    depth = std::max(depth, other.depth);
+    repeated |= other.repeated || (stage && other.stage && stage != other.stage);
+    one_item_at_a_time |= other.one_item_at_a_time;
+    if (!stage) stage = other.stage;
+  }
+};
+
+class Cutter {
+ public:
+  Cutter(const Program& program, const PerValue<bool>& given, std::span<const Goal> goals,
+         const StageOptions& options)
+      : program_(program), given_(given), goals_(goals), options_(options) {}
+
+  Stages run() {
+    result_.narrow = options_.narrow;
+    for (const Value value : program_.values()) assess(value);
+    for (std::size_t goal = 0; goal < goals_.size(); ++goal) add_goal(goal);
+    // Users come before their operands, so each value is decided with all its uses known.
+    for (const Value value : program_.values() | std::views::reverse) {
+      if (demand_[value].depth >= 0) decide(value);
+    }
+    for (const auto& [key, index] : by_key_ | std::views::reverse) {
+      result_.stages.push_back(std::move(stages_[index]));
+    }
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] bool is_narrow(Value value) const {
+    return program_.type(value).size() <= options_.narrow;
+  }
+
+  [[nodiscard]] bool is_long_fold(const Node& node) const {
+    return node.op == Op::Fold && !is_narrow(node.operands[0]) &&
+           program_.type(node.operands[0]).shape[node.attrs.axis] > kShortFold;
+  }
+
+  /// Bottom up: what must be stored whoever uses it, and what the rest costs inline.
+  void assess(Value value) {
+    const Node& node = program_[value];
+    const bool is_local = node.type.domain == options_.domain;
+    if (given_[value] || (!is_local && node.type.domain != kUniform)) return;
+    int cost = node.op == Op::Math ? info(node.attrs.math).cost : 0;
+    for (const Value operand : node.operands) {
+      const bool stored_anyway = cost_[operand] > kCheap && !is_narrow(value) &&
+                                 (is_narrow(operand) || node.op == Op::Broadcast);
+      cost += stored_anyway ? 0 : cost_[operand];
+      height_[value] = std::max(height_[value], height_[operand] + 1);
+    }
+    if (node.op == Op::Fold) cost = (cost + 1) * kShortFold;
+    cost_[value] = is_local ? std::min(cost, kHeavy) : 0;
+    if (is_long_fold(node) || node.op == Op::ScanState || height_[value] > kMaxDepth) {
+      must_store_[value] = node.op != Op::Scan;
+      height_[value] = 0;
+      // Maths on narrow values in scratch is best done across items, as they lie.
+      cost_[value] = is_narrow(value) ? kCheap + 1 : 0;
+    }
+  }
+
+  void add_goal(std::size_t index) {
+    const Goal& goal = goals_[index];
+    const std::int64_t size = program_.type(goal.source).size();
+    if (goal.kind == GoalKind::States) return demand_[goal.source].add({.depth = 0});
+    if (size == 0) return;
+    const Sink sink{.from = {goal.source, {0, {1}}}, .to = {0, {1}}, .goal = index};
+    const bool narrow = is_narrow(goal.source);
+    StageKind kind = StageKind::Accumulate;
+    if (goal.kind == GoalKind::Write) {
+      kind = narrow && size == 1 ? StageKind::CopyScalars : StageKind::AcrossFeatures;
+    } else if (narrow && !goal.tracks_winner && (size <= 2 || cost_[goal.source] > kCheap)) {
+      kind = StageKind::AccumulateAlong;
+    }
+    const bool from_scratch = kind == StageKind::CopyScalars || kind == StageKind::AccumulateAlong;
+    must_store_[goal.source] |= from_scratch;
+    demand_[goal.source].add(add_sink(kind, 0, from_scratch ? Space{} : Space{size}, sink));
+  }
+
+  void decide(Value value) {
+    const Node& node = program_[value];
+    Demand demand = demand_[value];
+    const bool computes = node.op == Op::Math || node.op == Op::Cast || node.op == Op::Fold;
+    const bool wasteful = is_narrow(value) && demand.one_item_at_a_time;
+    if (must_store_[value] ||
+        (computes && cost_[value] > kCheap && (demand.repeated || wasteful))) {
+      result_.stored.push_back(value);
+      if (node.op != Op::ScanState) return store(value, demand.depth + 1);
+    }
+    if (given_[value]) return;
+    if (node.op == Op::Scan) return add_scan(value, demand.depth + 1);
+    demand.repeated |= node.op == Op::Broadcast && demand.one_item_at_a_time;
+    for (const Value operand : node.operands) demand_[operand].add(demand);
+  }
+
+  /// Adds the sinks that compute `value` into scratch.
+  void store(Value value, int depth) {
+    const Node& node = program_[value];
+    if (!given_[value] && is_long_fold(node)) {
+      const Value x = node.operands[0];
+      const Shape space = kernel::around(program_.type(x).shape, node.attrs.axis);
+      const Sink sink{{x, {0, strides_of(space)}}, {0, {space[2], 0, 1}}, value};
+      return demand_[x].add(add_sink(StageKind::FoldFeatures, depth, space, sink));
+    }
+    if (!given_[value] && node.op == Op::Concat && !is_narrow(value))
+      return store_parts(value, depth);
+    const Sink sink{{value, {0, {1}}}, {0, {1}}, value};
+    const Demand demand =
+        is_narrow(value) ? add_sink(StageKind::AcrossItems, depth, {}, sink)
+                         : add_sink(StageKind::AcrossFeatures, depth, {node.type.size()}, sink);
+    if (given_[value]) return;
+    for (const Value operand : node.operands) {
+      demand_[operand].add(demand);
+      demand_[operand].repeated |= node.op == Op::Broadcast && demand.one_item_at_a_time;
+    }
+  }
+
+  void store_parts(Value value, int depth) {
+    const Node& node = program_[value];
+    const Shape whole = kernel::around(node.type.shape, node.attrs.axis);
+    std::int64_t start = 0;
+    for (const Value part : node.operands) {
+      const std::int64_t run = program_.type(part).size() / whole[0];
+      const Sink sink{{part, {0, {run, 1}}}, {start, {whole[1] * whole[2], 1}}, value};
+      demand_[part].add(add_sink(StageKind::AcrossFeatures, depth, {whole[0], run}, sink));
+      start += run;
+    }
+  }
+
+  void add_scan(Value scan, int depth) {
+    by_key_[{depth, StageKind::Scan, {}, {static_cast<std::int64_t>(scan.index())}}] =
+        stages_.size();
+    stages_.push_back({StageKind::Scan, {}, {{.from = {scan, {}}}}, kHeavy});
+    for (const Value operand : program_[scan].operands) {
+      if (given_[operand]) continue;
+      must_store_[operand] = true;
+      demand_[operand].add({.depth = depth});
+    }
+  }
+
+  /// Puts the sink in the stage that runs the same loops at that depth.
+  Demand add_sink(StageKind kind, int depth, Space space, Sink sink) {
+    drop_unit_axes(space, sink);
+    if (kind == StageKind::AcrossItems) {
+      for (std::int64_t i = 0; i < program_.type(sink.stored).size(); ++i) {
+        fit(space, sink = {{sink.stored, {i, {}}}, {}, sink.stored}, kind);
+      }
+    } else if (!space.empty()) {
+      fit(space, sink, kind);
+    }
+    Shape variant;
+    if (kind == StageKind::FoldFeatures) variant = sink.to.strides;
+    if (!sink.stored) variant = {static_cast<std::int64_t>(goals_[sink.goal].kind)};
+    const auto [entry, is_new] = by_key_.try_emplace({depth, kind, space, variant}, stages_.size());
+    if (is_new) stages_.push_back({kind, space, {}});
+    Stage& stage = stages_[entry->second];
+    stage.work = std::min(stage.work + cost_[sink.from.value] + 1, kHeavy);
+    stage.sinks.push_back(std::move(sink));
+    return {depth, entry->second, false, kind != StageKind::AcrossItems};
+  }
+
+  static void drop_unit_axes(Space& space, Sink& sink) {
+    for (auto axis = std::ssize(space) - 1; axis >= 0 && space.size() > 1; --axis) {
+      if (space[axis] != 1) continue;
+      for (Shape* list : {&space, &sink.from.view.strides, &sink.to.strides}) {
+        list->erase(list->begin() + axis);
+      }
+    }
+  }
+
+  /// Splits the space until every index map under the sink is a view in it.
+  void fit(Space& space, Sink& sink, StageKind kind) {
+    while (true) {
+      Walk walk{space, sink.stored,
+                kind == StageKind::Accumulate && goals_[sink.goal].kind == GoalKind::Rows};
+      const std::optional<kernel::Split> split = visit(walk, sink.from, sink.from.value);
+      if (!split) return;
+      split->apply(space);
+      split->apply(sink.from.view);
+      split->apply(sink.to);
+    }
+  }
+
+  struct Walk {
+    const Space& space;
+    Value root;
+    bool knows_row;
+    std::set<Access> seen;
+  };
+
+  /// `local` is the value to store on a conflict: this one, or the gather that it is read through.
+  std::optional<kernel::Split> visit(Walk& walk, const Access& access, Value local) {
+    const Node& node = program_[access.value];
+    if (given_[access.value] || node.operands.empty()) return std::nullopt;
+    if (must_store_[access.value] && access.value != walk.root) return std::nullopt;
+    const bool is_remote = local != access.value;
+    if (!is_remote && !walk.seen.insert(access).second) return std::nullopt;
+    result_.needs_rows |=
+        node.op == Op::Gather && node.attrs.map == options_.map && !walk.knows_row;
+
+    const auto outcome = kernel::operands_at(program_, access, walk.space);
+    if (const auto* split = std::get_if<kernel::Split>(&outcome)) return *split;
+    if (std::holds_alternative<kernel::Conflict>(outcome)) {
+      invariant(local != walk.root, "a value conflicts with its own loops");
+      must_store_[local] = true;
+      return std::nullopt;
+    }
+    for (const Access& operand : std::get<std::vector<Access>>(outcome)) {
+      const bool stays_remote = is_remote || node.op == Op::Gather;
+      if (auto split = visit(walk, operand, stays_remote ? local : operand.value)) return split;
+    }
+    return std::nullopt;
+  }
+
+  const Program& program_;
+  const PerValue<bool>& given_;
+  std::span<const Goal> goals_;
+  StageOptions options_;
+  PerValue<int> cost_{program_};
+  PerValue<int> height_{program_};
+  PerValue<bool> must_store_{program_};
+  PerValue<Demand> demand_{program_};
+  std::vector<Stage> stages_;
+  std::map<std::tuple<int, StageKind, Space, Shape>, std::size_t> by_key_;
+  Stages result_;
+};
+
+}  // namespace
+
+Stages cut_stages(const Program& program, const PerValue<bool>& given, std::span<const Goal> goals,
+                  const StageOptions& options) {
+  return Cutter(program, given, goals, options).run();
+}
+
+std::string to_string(const Stage& stage) {
+  constexpr std::array kNames{"across items", "across features",  "fold features", "copy scalars",
+                              "accumulate",   "accumulate along", "scan"};
+  const auto show = [](const Sink& sink) {
+    return to_string(sink.stored ? sink.stored : sink.from.value);
+  };
+  return cat(kNames.at(static_cast<std::size_t>(stage.kind)),
+             stage.space.empty() ? "" : " " + ir::to_string(stage.space), ": ",
+             join(stage.sinks, ", ", show));
+}
+
+}  // namespace tiga::cpu

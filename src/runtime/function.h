@@ -1,0 +1,50 @@
+// The whole pipeline, from a program to what runs it. A function's gradient is again a function,
+// so a host that can differentiate one can differentiate to any order.
+#pragma once
+
+#include "autodiff/gradient.h"
+#include "runtime/executable.h"
+
+namespace tiga::runtime {
+
+class Derivative;
+
+class Function {
+ public:
+  Function(ir::Program program, Settings settings)
+      : program_(std::move(program)), settings_(std::move(settings)) {}
+
+  /// For calls of which no gradient will be taken.
+  [[nodiscard]] Executable compile() const;
+  /// For calls that will be differentiated with respect to the `wanted` inputs.
+  [[nodiscard]] Derivative differentiate(const autodiff::Mask& wanted) const;
+
+ private:
+  [[nodiscard]] ir::Program optimised(rewrite::Context& context) const;
+
+  ir::Program program_;
+  Settings settings_;
+};
+
+struct Gradient {
+  Function function;
+  autodiff::Arguments arguments;
+};
+
+class Derivative {
+ public:
+  Derivative(autodiff::Forward forward, const Settings& settings, std::vector<std::string> remarks);
+
+  [[nodiscard]] const autodiff::Forward& forward() const { return forward_; }
+  /// Runs the forward program.
+  [[nodiscard]] const Executable& executable() const { return executable_; }
+  /// `present` says which of the forward program's outputs have a cotangent.
+  [[nodiscard]] Gradient backward(const autodiff::Mask& present) const;
+
+ private:
+  autodiff::Forward forward_;
+  Settings settings_;
+  Executable executable_;
+};
+
+}  // namespace tiga::runtime
