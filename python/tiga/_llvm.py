@@ -17,8 +17,10 @@ os.register_at_fork(
 def cache_directory() -> Path | None:
     """Where compiled kernels are kept; None for a user who has no home folder."""
     if chosen := os.environ.get("TIGA_CACHE_DIR"):
-        return Path(os.path.expanduser(chosen)).absolute()
-    base = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+        return Path(chosen).expanduser().absolute()
+    # Without a home folder this stays relative, where `Path.expanduser` would raise.
+    default = os.path.expanduser("~/.cache")  # noqa: PTH111
+    base = Path(os.environ.get("XDG_CACHE_HOME") or default)
     return base / "tiga" if base.is_absolute() else None
 
 
@@ -30,6 +32,6 @@ def kernel_cache() -> _core.KernelCache:
 
 @functools.cache
 def _make_kernel_cache() -> _core.KernelCache:
-    from tiga._llvm_compiler import Compiler  # noqa: PLC0415
+    from tiga._llvm_compiler import Compiler
 
     return _core.KernelCache(Compiler(_lock), cache_directory())

@@ -11,7 +11,11 @@ from contextlib import AbstractContextManager, contextmanager
 import llvmlite
 import llvmlite.binding as llvm
 
-_PASSES = ("simplify_cfg", "instruction_combine")
+# The schedule has shaped the loops, so level 1 is enough: it hoists, combines and merges.
+_SPEED_LEVEL = 1
+# After those passes, code generation is quadratic in the number of loops: 2.8 s for 15,000 lines,
+# against 0.6 s with the control flow tidied and no more. Longer modules get only that.
+_MOST_OPTIMISED_LINES = 5000
 # Position-independent code in the small model reaches its constants without a spare register.
 _CODE_GENERATION = {"opt": 2, "reloc": "pic", "codemodel": "small"}
 
@@ -32,8 +36,9 @@ class Compiler:
             # JITLink keeps an object's sections together, which the small model relies on.
             self._jit = llvm.create_lljit_compiler(self._machine, use_jit_link=True)
         versions = (llvmlite.__version__, llvm.llvm_version_info)
-        self.identity = repr((versions, _PASSES, _CODE_GENERATION, triple, cpu, self.features))
-        # Dropping a tracker unloads its code, and LLVM aborts if a library's name comes again.
+        options = (_SPEED_LEVEL, _MOST_OPTIMISED_LINES, _CODE_GENERATION)
+        self.identity = repr((versions, options, triple, cpu, self.features))
+        # Dropping a tracker unloads its code, and a library's name can never be used again.
         self._trackers: list[object] = []
         self._library_numbers = itertools.count()
 
@@ -68,16 +73,15 @@ class Compiler:
             module.triple = self._machine.triple
             with self._machine.target_data as layout:
                 module.data_layout = str(layout)
-            self._run_passes(module)
+            self._run_passes(module, thorough=source.count("\n") <= _MOST_OPTIMISED_LINES)
             yield module
 
-    def _run_passes(self, module: llvm.ModuleRef) -> None:
+    def _run_passes(self, module: llvm.ModuleRef, *, thorough: bool) -> None:
         # A pass manager crashes if it is run a second time.
         with (
-            llvm.create_pipeline_tuning_options() as options,
+            llvm.create_pipeline_tuning_options(_SPEED_LEVEL) as options,
             llvm.create_pass_builder(self._machine, options) as builder,
-            llvm.create_new_module_pass_manager() as passes,
+            builder.getModulePassManager() if thorough else llvm.ModulePassManager() as passes,
         ):
-            for name in _PASSES:
-                getattr(passes, f"add_{name}_pass")()
+            passes.add_simplify_cfg_pass()
             passes.run(module, builder)

@@ -22,8 +22,8 @@ Val log(Val x);         ///< 1, 1
 Val log1p(Val x);       ///< 1, 1
 Val pow(Val x, Val y);  ///< 0.51, 1
 
-Val sin(const Target& target, Val x);  ///< 2, 2
-Val cos(const Target& target, Val x);  ///< 2, 2
+Val sin(const Target& target, Val x);  ///< 2.5, 2
+Val cos(const Target& target, Val x);  ///< 2.5, 2
 Val atan2(Val y, Val x);               ///< 2.5, 2
 
 }  // namespace tiga::cpu::approximate

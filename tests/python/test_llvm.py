@@ -12,8 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tiga import _core, _llvm
-from tiga._llvm_compiler import Compiler
+from tiga import _core, _llvm, _llvm_compiler
 
 
 def source(term, function="cbrt"):
@@ -36,7 +35,7 @@ def run(cache, text, x=8.0):
 
 
 def new_cache(directory=None):
-    return _core.KernelCache(Compiler(threading.RLock()), directory)
+    return _core.KernelCache(_llvm_compiler.Compiler(threading.RLock()), directory)
 
 
 def counters(cache):
@@ -89,6 +88,11 @@ def test_bad_source_is_an_error_that_leaves_the_cache_usable(text, message):
     with pytest.raises(RuntimeError, match=message):
         cache.entry(text)
     assert run(cache, source(1)) == 3
+
+
+def test_a_module_too_long_to_optimise_still_runs():
+    padding = "\n" * _llvm_compiler._MOST_OPTIMISED_LINES
+    assert run(new_cache(), source(1) + padding) == 3
 
 
 def test_assembly_is_text():

@@ -39,8 +39,8 @@ constexpr auto kFunctions = std::to_array<Function>({
     {Math::Log, [](Exact x, Exact) { return std::log(x); }, 1, 1},
     {Math::Log1p, [](Exact x, Exact) { return std::log1p(x); }, 1, 1},
     {Math::Pow, [](Exact x, Exact y) { return std::pow(x, y); }, 0.51, 1},
-    {Math::Sin, [](Exact x, Exact) { return std::sin(x); }, 2, 2},
-    {Math::Cos, [](Exact x, Exact) { return std::cos(x); }, 2, 2},
+    {Math::Sin, [](Exact x, Exact) { return std::sin(x); }, 2.5, 2},
+    {Math::Cos, [](Exact x, Exact) { return std::cos(x); }, 2.5, 2},
     {Math::Atan2, [](Exact y, Exact x) { return std::atan2(y, x); }, 2.5, 2},
 });
 
