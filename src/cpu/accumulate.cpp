@@ -33,7 +33,7 @@ Partial load(const Goal& goal, const Outlet& at, const kernel::View& view, const
 
 void store(const Outlet& at, const kernel::View& view, const Point& point, const Partial& partial) {
   at.value.store(view, point, partial.value);
-  if (partial.winner) at.winner.store(view, point, partial.winner);
+  if (partial.winner.present()) at.winner.store(view, point, partial.winner);
 }
 
 /// One vector of a goal's results for a segment.
@@ -48,8 +48,8 @@ void commit(const Frame& frame, const Segment& segment, std::span<const Result> 
     for (const auto& [sink, point, partial] : results) {
       const Goal& goal = frame.goals[sink->goal];
       Outlet at = frame.outlets[sink->goal];
-      if (segment.row) at.value = at.value.item(segment.row - frame.block.base_row);
-      if (partial.winner) at.winner = at.winner.item(segment.row - frame.block.base_row);
+      if (segment.row.present()) at.value = at.value.item(segment.row - frame.block.base_row);
+      if (partial.winner.present()) at.winner = at.winner.item(segment.row - frame.block.base_row);
       store(at, sink->to, point,
             merges ? merge(goal, load(goal, at, sink->to, point), partial) : partial);
     }
@@ -96,7 +96,7 @@ Vals registers_of(std::span<const Result> results) {
   Vals registers;
   for (const Result& result : results) {
     registers.push_back(result.partial.value);
-    if (result.partial.winner) registers.push_back(result.partial.winner);
+    if (result.partial.winner.present()) registers.push_back(result.partial.winner);
   }
   return registers;
 }
@@ -105,7 +105,7 @@ void assign(std::span<Result> results, const Vals& registers) {
   auto next = registers.begin();
   for (Result& result : results) {
     result.partial.value = *next++;
-    if (result.partial.winner) result.partial.winner = *next++;
+    if (result.partial.winner.present()) result.partial.winner = *next++;
   }
 }
 
@@ -113,7 +113,7 @@ void add_edge(const Frame& frame, Evaluator& evaluator, Val slot, Result& result
   auto& [value, winner] = result.partial;
   const Val before = value;
   value = evaluator.accumulate(frame.goals[result.sink->goal].combine, before, result.sink->from);
-  if (!winner) return;
+  if (!winner.present()) return;
   winner = select(changed(before, value),
                   frame.builder().cast(frame.block.id(slot), winner.dtype()), winner);
 }

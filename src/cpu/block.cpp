@@ -11,7 +11,7 @@ Val Block::id(Val slot) const { return topology ? topology->edge_id(first + slot
 
 Val Block::endpoint(ir::Map map, Val slot, Val row) const {
   if (map != topology.value().map) return topology->neighbour(first + slot);
-  if (row) return row;
+  if (row.present()) return row;
   kernel::Builder& b = first.builder();
   const DType dtype = topology->index_type;
   return b.cast(b.load(b.offset(rows, slot, size_of(dtype)), {dtype}), DType::I64);

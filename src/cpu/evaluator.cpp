@@ -25,7 +25,7 @@ Val Evaluator::evaluate(const Sink& sink) {
 }
 
 Val Evaluator::accumulate(ir::Combine combine, Val sum, Access access) {
-  if (!sum) return evaluate(access);
+  if (!sum.present()) return evaluate(access);
   const auto inlined = [&](auto test) {
     return frame_.find(access.value) == nullptr && test(frame_.program[access.value]);
   };

@@ -9,7 +9,7 @@ Val ItemLanes::load(ir::Value /*value*/, const Place& place, const kernel::View&
   kernel::Builder& b = frame_.builder();
   const Element element{b.index(0), view.base};
   if (place.indexing == Indexing::Fixed) return place.load(element, 0, 1);
-  if (place.plane_stride) {
+  if (place.plane_stride.present()) {
     return b.load(place.item(slot_).address(element), {place.dtype, frame_.machine.lanes});
   }
   const std::int64_t first = view.base / kLaneGroup * kLaneGroup;

@@ -25,14 +25,15 @@ Place Place::item(Val index) const {
 
 Val Place::address(const Element& element) const {
   kernel::Builder& b = base.builder();
-  if (plane_stride) return b.offset(base, (element.moving + element.fixed) * plane_stride, 1);
+  if (plane_stride.present())
+    return b.offset(base, (element.moving + element.fixed) * plane_stride, 1);
   return b.offset(b.offset(base, element.moving, size_of(dtype)), element.fixed * size_of(dtype));
 }
 
 Val Place::load(const Element& first, std::int64_t stride, int lanes) const {
   kernel::Builder& b = base.builder();
   if (stride == 0) lanes = 1;
-  if (lanes == 1 || (stride == 1 && !plane_stride)) {
+  if (lanes == 1 || (stride == 1 && !plane_stride.present())) {
     const kernel::Type type{dtype, lanes};
     return read_only ? b.read(address(first), type) : b.load(address(first), type);
   }
@@ -46,7 +47,7 @@ Val Place::load(const Element& first, std::int64_t stride, int lanes) const {
 void Place::store(const Element& first, std::int64_t stride, int lanes, Val value) const {
   kernel::Builder& b = base.builder();
   value = b.splat(value, lanes);
-  if (lanes == 1 || (stride == 1 && !plane_stride)) return b.store(address(first), value);
+  if (lanes == 1 || (stride == 1 && !plane_stride.present())) return b.store(address(first), value);
   for (int lane = 0; lane < lanes; ++lane) {
     b.store(address({first.moving, first.fixed + (lane * stride)}), b.extract(value, lane));
   }

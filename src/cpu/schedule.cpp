@@ -123,8 +123,8 @@ class Scheduler {
   /// Where the tile's rows leave one of their results: in its array, if it has one.
   Place row_place(Value value, const ir::Type& type, const Block& tile) {
     const Val array = array_of(value);
-    const Place place = Place::rows(array ? b_.offset(array, tile.first, type.bytes())
-                                          : scratch_.take(tile_rows_ * type.bytes()),
+    const Place place = Place::rows(array.present() ? b_.offset(array, tile.first, type.bytes())
+                                                    : scratch_.take(tile_rows_ * type.bytes()),
                                     Indexing::Slot, type);
     if (value) given_[value] = place;
     return place;

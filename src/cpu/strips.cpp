@@ -89,7 +89,7 @@ class Nest {
 Point Point::operator+(const Point& other) const {
   Point sum = *this;
   for (std::size_t axis = 0; axis < shifts.size(); ++axis) {
-    if (other.counters[axis]) sum.counters[axis] = other.counters[axis];
+    if (other.counters[axis].present()) sum.counters[axis] = other.counters[axis];
     sum.shifts[axis] += other.shifts[axis];
   }
   sum.lanes = std::max(lanes, other.lanes);
@@ -99,7 +99,7 @@ Point Point::operator+(const Point& other) const {
 Element locate(kernel::Builder& builder, const kernel::View& view, const Point& point) {
   Element element{builder.index(0), view.base};
   for (std::size_t axis = 0; axis < point.shifts.size(); ++axis) {
-    if (point.counters[axis])
+    if (point.counters[axis].present())
       element.moving = element.moving + (point.counters[axis] * view.strides[axis]);
     element.fixed += point.shifts[axis] * view.strides[axis];
   }

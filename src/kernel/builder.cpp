@@ -15,7 +15,7 @@ namespace {
 std::vector<Reg> regs_of(const Vals& values) {
   std::vector<Reg> regs;
   for (const Val value : values) {
-    invariant(static_cast<bool>(value), "an absent value was used in a kernel");
+    invariant(value.present(), "an absent value was used in a kernel");
     regs.push_back(value.reg());
   }
   return regs;
@@ -78,7 +78,7 @@ std::vector<std::int64_t> first_lanes(std::int64_t count) {
 
 /// The operands of a load or store, with `count` unless it is sure to cover every lane.
 std::vector<Reg> with_count(Vals operands, Val count, int lanes) {
-  if (count && lanes > 1) {
+  if (count.present() && lanes > 1) {
     const auto known = count.builder().constant_of(count);
     if (!known || known->as_integer() < lanes) {
       operands.push_back(count.builder().cast(count, kIndex.dtype));
@@ -177,7 +177,7 @@ Val Builder::math(Math math, Vals operands) {
     const auto rank = [&](Val x) { return std::pair(constant_of(x).has_value(), x.reg()); };
     if (rank(operands[1]) < rank(operands[0])) std::swap(operands[0], operands[1]);
   }
-  if (const Val folded = fold(math, operands, result)) return folded;
+  if (const Val folded = fold(math, operands, result); folded.present()) return folded;
   return pure({.opcode = Opcode::Math, .operands = regs_of(operands), .math = math}, result);
 }
 
@@ -269,7 +269,7 @@ Val Builder::read(Val address, Type type, Val count) {
 
 void Builder::store(Val address, Val value, Val count) {
   // A shorter vector is stored by a few plain moves, which beat one masked move.
-  if (const auto known = count ? constant_of(count) : std::nullopt) {
+  if (const auto known = count.present() ? constant_of(count) : std::nullopt) {
     value =
         shuffle({value}, first_lanes(std::min<std::int64_t>(known->as_integer(), value.lanes())));
   }

@@ -20,7 +20,8 @@ class Val {
   Val() = default;
   Val(Builder& builder, Reg reg) : builder_(&builder), reg_(reg) {}
 
-  explicit operator bool() const { return builder_ != nullptr; }
+  /// Not a conversion to bool, which `!` would make ambiguous to a reader.
+  [[nodiscard]] bool present() const { return builder_ != nullptr; }
   [[nodiscard]] Builder& builder() const { return *builder_; }
   [[nodiscard]] Reg reg() const { return reg_; }
   [[nodiscard]] Type type() const;

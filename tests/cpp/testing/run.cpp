@@ -1,0 +1,111 @@
+#include "testing/run.h"
+
+#include <cstring>
+#include <deque>
+
+#include "testing/guarded_buffer.h"
+#include "testing/system_toolchain.h"
+
+namespace tiga::testing {
+namespace {
+
+using namespace ir;
+
+/// Calls `use` with a value of the C++ type of `dtype`.
+void visit(DType dtype, const auto& use) {
+  switch (dtype) {
+    case DType::Bool:
+    case DType::U8: return use(std::uint8_t{});
+    case DType::I8: return use(std::int8_t{});
+    case DType::I16: return use(std::int16_t{});
+    case DType::I32: return use(std::int32_t{});
+    case DType::I64: return use(std::int64_t{});
+    case DType::F32: return use(float{});
+    case DType::F64: return use(double{});
+  }
+}
+
+GuardedBuffer encode(const Array& array, DType dtype) {
+  GuardedBuffer buffer(array.size() * size_of(dtype));
+  visit(dtype, [&]<typename T>(T) {
+    for (std::size_t i = 0; i < array.size(); ++i) {
+      buffer.as<T>()[i] = is_float(dtype) ? static_cast<T>(array[i].as_real())
+                                          : static_cast<T>(array[i].as_integer());
+    }
+  });
+  return buffer;
+}
+
+Array decode(const GuardedBuffer& buffer, DType dtype) {
+  Array array;
+  visit(dtype, [&]<typename T>(T) {
+    for (const T x : buffer.as<T>()) {
+      array.push_back(is_float(dtype) ? Scalar::real(static_cast<double>(x))
+                                      : Scalar::integer(static_cast<std::int64_t>(x)));
+    }
+  });
+  return array;
+}
+
+/// Fresh memory holds a pattern that is no plausible result.
+std::shared_ptr<GuardedBuffer> poisoned(std::int64_t bytes) {
+  auto buffer = std::make_shared<GuardedBuffer>(bytes);
+  std::memset(buffer->data(), 0x7b, bytes);
+  return buffer;
+}
+
+class GuardedHost final : public runtime::Host {
+ public:
+  explicit GuardedHost(int threads) : workers_{.threads = threads} {}
+
+  void* output(std::size_t index, const Type& type, std::int64_t items) override {
+    return (outputs[index] = poisoned(items * type.bytes()))->data();
+  }
+  std::shared_ptr<void> temporary(std::int64_t bytes) override {
+    const auto buffer = poisoned(bytes);
+    return {buffer, buffer->data()};
+  }
+  const Workers& workers() override { return workers_; }
+
+  std::map<std::size_t, std::shared_ptr<GuardedBuffer>> outputs;
+
+ private:
+  Workers workers_;
+};
+
+}  // namespace
+
+runtime::Settings settings_for(int vector_bytes) {
+  static const auto cache =
+      std::make_shared<runtime::KernelCache>(system_toolchain(), std::nullopt);
+  return {.cache = cache, .target = target_of_width(vector_bytes)};
+}
+
+std::vector<Array> run(const runtime::Executable& executable, const World& world,
+                       std::span<const Array> inputs, int threads) {
+  const Program& program = executable.program();
+  std::deque<Graph> graphs;
+  std::vector<const Graph*> pointers;
+  for (const Relation& relation : program.sets().relations) {
+    const EdgeList& edges = world.graphs[graphs.size()];
+    pointers.push_back(&graphs.emplace_back(
+        Graph::from_coo(std::span(edges.src), std::span(edges.dst),
+                        {world.sizes[relation.src.index()], world.sizes[relation.dst.index()],
+                         relation.index_type == DType::I64})));
+  }
+  std::vector<GuardedBuffer> buffers;
+  std::vector<cpu::Slot> slots;
+  for (const Type& type : program.inputs()) {
+    slots.push_back(
+        {buffers.emplace_back(encode(inputs[slots.size()], type.dtype)).data(), type.bytes()});
+  }
+  GuardedHost host(threads);
+  executable.run(pointers, runtime::sizes_of(program.sets(), pointers), slots, host);
+  std::vector<Array> outputs;
+  for (const Value output : program.outputs()) {
+    outputs.push_back(decode(*host.outputs.at(outputs.size()), program.type(output).dtype));
+  }
+  return outputs;
+}
+
+}  // namespace tiga::testing

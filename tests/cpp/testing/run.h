@@ -1,0 +1,15 @@
+// Running a program through compiled kernels, on arrays that end at guard pages.
+#pragma once
+
+#include "ir/interpreter.h"
+#include "runtime/executable.h"
+
+namespace tiga::testing {
+
+/// For vectors of `vector_bytes`, with a cache that all tests share.
+runtime::Settings settings_for(int vector_bytes);
+
+std::vector<ir::Array> run(const runtime::Executable& executable, const ir::World& world,
+                           std::span<const ir::Array> inputs, int threads = 2);
+
+}  // namespace tiga::testing
