@@ -73,7 +73,7 @@ class Generator {
     std::ranges::copy_if(made_, std::back_inserter(fitting),
                          [&](Value x) { return g_.b.type(x) == type; });
     if (!fitting.empty() && chance(4)) return g_.expr(fitting[below(std::ssize(fitting))]);
-    const Value value = depth <= 0 ? leaf(domain, shape) : inner(domain, shape, depth - 1);
+    const Value value = depth <= 0 || type.size() == 0 ? leaf(domain, shape) : inner(domain, shape, depth - 1);
     return g_.expr(made_.emplace_back(g_.b.spread(value, domain)));
   }
 
@@ -149,9 +149,9 @@ class Generator {
         return b.slice(make(domain, other, depth), axis, below(4), shape[axis]);
       case 4: {
         other[axis] = below(shape[axis] + 1);
-        const Value first = make(domain, other, other[axis] == 0 ? 0 : depth);
+        const Value first = make(domain, other, depth);
         other[axis] = shape[axis] - other[axis];
-        return b.concat({first, make(domain, other, other[axis] == 0 ? 0 : depth)}, axis);
+        return b.concat({first, make(domain, other, depth)}, axis);
       }
       default:
         return make(domain, shape, depth) *
