@@ -80,6 +80,14 @@ void bind_builder(nb::module_& module) {
       .def("dtype", [](const Builder& b, Value x) { return b.program().type(x).dtype; })
       .def("shape", [](const Builder& b, Value x) { return b.program().type(x).shape; })
       .def("finish", [](const Builder& b, const std::vector<Value>& out) { return b.finish(out); })
+      .def(
+          "finish_pruned",
+          [](const Builder& b, const std::vector<Value>& out) {
+            std::vector<std::size_t> used;
+            Program program = b.finish(out, used);
+            return std::tuple{std::move(program), std::move(used)};
+          },
+          "The program without its unused inputs, and the old numbers of those that remain.")
       .def("add_input", [](Builder& b, Domain domain, DType dtype,
                            Shape shape) { return b.add_input({domain, dtype, std::move(shape)}); })
       .def("constant", [](Builder& b, Number number,

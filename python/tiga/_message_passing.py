@@ -1,0 +1,249 @@
+"""`MessagePassing`: the module that users subclass, and the path of one call."""
+
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from torch import Tensor, nn
+from torch.nn.modules import module as torch_module
+from torch.utils._pytree import TreeSpec
+
+from tiga import _reducers, _reference
+from tiga._arguments import Call, FieldDict, bind, route
+from tiga._compiled import Compiled, DataflowNode
+from tiga._core import UnsupportedError
+from tiga._graph import Graph
+from tiga._trace.call import Recording, record
+from tiga._trace.purity import Guards, prove
+from tiga._trace.scope import Refusal
+from tiga._variants import Shortcut, Variants, remember
+
+
+class FallbackWarning(UserWarning):
+    """An `edge()` cannot be compiled, and runs eagerly with a tensor row for every edge."""
+
+    __module__ = "tiga"
+
+
+class MessagePassing(nn.Module):
+    """Sends a message along every edge of a graph, and reduces those into each destination.
+
+    A subclass defines `edge(self, src, dst, edge, **params)`: vectorised torch code in which
+    `src.x` is `x[src_ids]`, and which returns a message for each edge. `reducer` says what becomes
+    of them. If there is a `node(self, dst, aggregate, **params)`, it turns their aggregate into
+    the result. Each gets the extra keywords of the call that its signature names.
+
+    All three are compiled together, and so are their gradients. The methods run on stand-ins for
+    tensors, any number of times, so they should have no side effects.
+    """
+
+    reducer: _reducers.BuiltinReducer = _reducers.sum()
+
+    if TYPE_CHECKING:  # Subclasses choose their own keywords.
+        edge: Callable[..., Any]
+        node: Callable[..., Any]
+    else:
+        edge = node = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._tiga_variants = Variants()
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # Module's own two frames would be an eighth of a call on a small graph.
+        state = self.__dict__
+        if "_tiga_variants" not in state:
+            raise TypeError(f"{type(self).__name__}.__init__ must call super().__init__() first")
+        if (
+            state["_forward_hooks"]
+            or state["_forward_pre_hooks"]
+            or state["_backward_hooks"]
+            or state["_backward_pre_hooks"]
+            or torch_module._global_forward_hooks
+            or torch_module._global_forward_pre_hooks
+            or torch_module._global_backward_hooks
+            or torch_module._global_backward_pre_hooks
+            or "_compiled_call_impl" in state
+        ):
+            return super().__call__(*args, **kwargs)
+        return self.forward(*args, **kwargs)
+
+    def forward(
+        self,
+        /,
+        graph: Graph,
+        *,
+        src: FieldDict | None = None,
+        dst: FieldDict | None = None,
+        edge: FieldDict | None = None,
+        ndata: FieldDict | None = None,
+        **params: Any,
+    ) -> Any:
+        """Runs on `graph`, with a dict of fields for each role that the methods read.
+
+        `ndata` binds both ends of a square graph, in the place of `src` and `dst`.
+        """
+        bound, key = bind(graph, src, dst, edge, ndata)
+        variants = self._tiga_variants
+        shortcut = variants.shortcuts.get(key)
+        if shortcut is None or not shortcut.guards.hold(self, params):
+            return _trace_and_run(self, _call_of(self, graph, bound, params), key, params)
+        inputs = [what if label is None else bound[label][what] for label, what in shortcut.inputs]  # type: ignore[index]
+        variants.hits += 1
+        variants.last = (shortcut.compiled, graph._topology, None)
+        outputs = shortcut.compiled(graph._topology, inputs)  # type: ignore[arg-type]
+        return outputs[0] if shortcut.structure is None else shortcut.structure.unflatten(outputs)
+
+    def reference(
+        self,
+        /,
+        graph: Graph,
+        *,
+        src: FieldDict | None = None,
+        dst: FieldDict | None = None,
+        edge: FieldDict | None = None,
+        ndata: FieldDict | None = None,
+        **params: Any,
+    ) -> Any:
+        """What a call means: the same methods, run eagerly on fields gathered for every edge."""
+        call = _call_of(self, graph, bind(graph, src, dst, edge, ndata)[0], params)
+        traced = record(call)  # for its errors, which are those of a compiled call
+        if isinstance(traced, Refusal):
+            return _reference.run(call, edge_traced=False, node_traced=False)
+        return _reference.run(call, edge_traced=True, node_traced=traced.eager_node is None)
+
+    def explain(self) -> str:
+        """How the last call ran: its steps, what was fused, kept and recomputed, or why not."""
+        compiled, topology, refusal = _last_call(self)
+        if compiled is None:
+            return f"Fallback: edge() ran eagerly, through reference(), because of {refusal}"
+        text = compiled.explain(topology)
+        if refusal is None:
+            return text
+        return f"{text.rstrip()}\nnode() ran eagerly after the traversal, because of {refusal}"
+
+    def ir(self, stage: str = "program") -> str:
+        """The last call at one stage of the compiler: "program", "plan" or "kernel"."""
+        return _last_compiled(self).ir(stage)
+
+    def code(self, kind: str | None = None) -> str:
+        """The last call's generated code, as "llvm" (the default) or "asm"."""
+        return _last_compiled(self).code(kind)
+
+    def dot(self) -> str:
+        """The last call's dataflow graph as Graphviz text, with a cluster for each fused step."""
+        return _last_compiled(self).dot()
+
+    def dataflow(self) -> tuple[DataflowNode, ...]:
+        """The nodes of the last call's dataflow graph, read-only and in topological order."""
+        return _last_compiled(self).dataflow(_last_call(self)[1])
+
+    @property
+    def cache_info(self) -> dict[str, int]:
+        """`misses` counts the calls that needed a new variant, and `hits` other compiled calls."""
+        variants = self._tiga_variants
+        return {
+            "hits": variants.hits,
+            "misses": variants.misses,
+            "variants": len(variants.compiled),
+        }
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Module would store it where the class's attribute hides it, and say nothing.
+        if isinstance(value, nn.Module) and hasattr(type(self), name):
+            raise TypeError(
+                f"self.{name} cannot be a module, because {type(self).__name__}.{name} would hide "
+                "it; choose another name"
+            )
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
+        del state["_tiga_variants"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._tiga_variants = Variants()
+
+
+def _call_of(
+    kernel: MessagePassing, graph: Graph, bound: dict[str, FieldDict], params: dict[str, Any]
+) -> Call:
+    name, reducer, edge, node = type(kernel).__name__, kernel.reducer, kernel.edge, kernel.node
+    if not callable(edge):
+        raise TypeError(f"{name}.edge is {edge!r}; define the method edge(self, src, dst, edge)")
+    if node is not None and not callable(node):
+        raise TypeError(f"{name}.node is {node!r}; define the method node(self, dst, aggregate)")
+    if not isinstance(reducer, _reducers.BuiltinReducer):
+        raise TypeError(f"{name}.reducer is {reducer!r}; set it to a reducer, such as tg.sum()")
+    if node is not None and not reducer._reduces:
+        raise TypeError(
+            f"{name} has a node(), but its reducer gives one row an edge and so no aggregate; "
+            "remove node(), or reduce"
+        )
+    return Call(graph, bound, reducer, edge, node, *route(params, edge, node))
+
+
+def _trace_and_run(
+    kernel: MessagePassing, call: Call, key: tuple[object, ...], params: dict[str, Any]
+) -> Any:
+    variants, topology = kernel._tiga_variants, call.graph._topology
+    # Guards are taken before the trace and checked after it, since another thread may step in.
+    guards = None
+    if variants.shortcuts.get(key, True) is not None:
+        guards = prove(kernel, params, {name for fields in call.bound.values() for name in fields})
+    traced = record(call)
+    if guards is None or isinstance(traced, Refusal) or not traced.reusable:
+        guards = None
+        remember(variants.shortcuts, key, None)
+
+    if isinstance(traced, Refusal):
+        variants.last = (None, topology, traced)
+        _announce_fallback(kernel, traced)
+        return _reference.run(call, edge_traced=False, node_traced=False)
+
+    compiled = variants.find(traced)
+    if guards is not None and guards.hold(kernel, params):
+        remember(variants.shortcuts, key, _shortcut(guards, compiled, traced))
+    variants.last = (compiled, topology, traced.eager_node)
+    result = _nested(compiled(topology, traced.arguments), traced.structure)
+    return result if traced.eager_node is None else _reference.run_node(call, result, traced=False)
+
+
+def _shortcut(guards: Guards, compiled: Compiled, traced: Recording) -> Shortcut:
+    pairs = zip(traced.sources, traced.arguments, strict=True)
+    inputs: list[Any] = [source or (None, argument) for source, argument in pairs]
+    return Shortcut(guards, compiled, inputs, traced.structure)
+
+
+def _nested(outputs: Sequence[Tensor], structure: TreeSpec | None) -> Any:
+    return outputs[0] if structure is None else structure.unflatten(outputs)
+
+
+def _announce_fallback(kernel: MessagePassing, refusal: Refusal) -> None:
+    problem = f"{type(kernel).__name__}.edge() cannot be compiled, because of {refusal}"
+    if os.environ.get("TIGA_STRICT", "") not in ("", "0"):
+        raise UnsupportedError(
+            f"{problem}. Compute that outside the kernel, or unset TIGA_STRICT to run eagerly"
+        )
+    warned = kernel._tiga_variants.warned
+    if refusal not in warned:
+        message = f"{problem}. It runs eagerly, which is slower and stores every message"
+        warnings.warn_explicit(message, FallbackWarning, refusal.filename, refusal.line)
+        remember(warned, refusal, None)
+
+
+def _last_call(kernel: MessagePassing) -> tuple[Compiled | None, Any, Refusal | None]:
+    last = kernel._tiga_variants.last
+    if last is None:
+        raise ValueError(f"{type(kernel).__name__} has not run yet; call it, then inspect it")
+    return last
+
+
+def _last_compiled(kernel: MessagePassing) -> Compiled:
+    compiled, _, refusal = _last_call(kernel)
+    if compiled is None:
+        raise ValueError(f"the last call compiled nothing: it ran eagerly, because of {refusal}")
+    return compiled

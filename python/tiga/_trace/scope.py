@@ -1,0 +1,167 @@
+"""The state of a trace: its builder, what its inputs are bound to, and why it may have failed."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import torch
+from torch import Tensor
+
+from tiga import _core
+from tiga._trace.expr import Expr, Untraceable, core_dtype
+
+# Far above any real edge() or node(), and low enough to refuse a runaway loop within a second.
+MAX_OPERATIONS = 20_000
+
+_LIBRARIES = (f"{Path(__file__).parents[1]}/", f"{Path(torch.__file__).parent}/")
+_INT64 = range(-(2**63), 2**63)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """What could not be compiled, and the user's line that asked for it."""
+
+    operation: str
+    reason: str
+    filename: str
+    line: int
+
+    @staticmethod
+    def here(operation: str, reason: str) -> Refusal:
+        frame = sys._getframe()
+        while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
+            frame = frame.f_back
+        return Refusal(operation, reason, frame.f_code.co_filename, frame.f_lineno)
+
+    def __str__(self) -> str:
+        return f"{self.operation} at {self.filename}:{self.line}: {self.reason}"
+
+
+class Trace:
+    """One program in the making, and this call's argument for each of its inputs."""
+
+    def __init__(self, sets: _core.Sets) -> None:
+        self.builder = _core.Builder(sets)
+        self.arguments: list[Tensor | float] = []
+        self.names: list[str] = []
+        self.operations = 0
+        self.grad_enabled = torch.is_grad_enabled()
+        # Cleared once the program depends on more than the fields' types and Python's numbers.
+        self.reusable = True
+
+    def bind(
+        self,
+        name: str,
+        argument: Tensor | float,
+        domain: _core.Domain,
+        dtype: torch.dtype,
+        shape: tuple[int, ...],
+    ) -> _core.Value:
+        value = self.builder.add_input(domain, core_dtype(dtype), shape)
+        self.arguments.append(argument)
+        self.names.append(name)
+        return value
+
+
+class Scope:
+    """One run of `edge()` or `node()`, whose values have a row for each item of `domain`."""
+
+    def __init__(self, trace: Trace, method: str, domain: _core.Domain, rows: int) -> None:
+        self.trace = trace
+        self.builder = trace.builder
+        self.method = method
+        self.domain = domain
+        self.rows = rows
+        self.open = True
+        # Kept here, since the exception itself may be caught or rewrapped on its way up.
+        self.refusal: Refusal | None = None
+        self._outside: dict[tuple[int, bool], tuple[Tensor, int, _core.Value]] = {}
+
+    def require_open(self) -> None:
+        if not self.open:
+            raise ValueError(
+                f"a traced value was used after its call of {self.method}() had ended; it holds "
+                "no data, so return it instead (tg.per_edge() gives one row an edge)"
+            )
+
+    def refuse(self, operation: str, reason: str) -> NoReturn:
+        self.require_open()
+        self.refusal = self.refusal or Refusal.here(operation, reason)
+        raise Untraceable(reason)
+
+    def count(self, operation: str) -> None:
+        """Admits one more operation."""
+        self.require_open()
+        # Autograd turns forward mode off around a Function's forward, and nothing else shows it.
+        if not torch._C._is_fwd_grad_enabled():
+            self.refuse("a custom autograd.Function", "its backward cannot be traced")
+        self.trace.operations += 1
+        if self.trace.operations > MAX_OPERATIONS:
+            raise ValueError(
+                f"{self.method}() reached {operation} after {MAX_OPERATIONS:,} traced operations, "
+                "which is the limit; replace Python loops by operations along feature axes"
+            )
+
+    def constant(self, number: float, dtype: torch.dtype) -> Expr:
+        """A number that is part of the program."""
+        return Expr(self, self.builder.constant(number, core_dtype(dtype)), dtype, ())
+
+    def number(self, number: float, dtype: torch.dtype) -> Expr:
+        """A number that is an argument of the program, so that another needs no new one."""
+        if isinstance(number, int) and not dtype.is_floating_point:
+            if number not in _INT64:
+                raise ValueError(f"the integer {number} does not fit in int64; pass a float")
+            wide, number = torch.int64, int(number)
+        else:
+            wide, number = torch.float64, float(number)
+        value = self.trace.bind("number", number, _core.UNIFORM, wide, ())
+        return Expr(self, value, wide, ()).to(dtype)
+
+    def outside(self, tensor: Tensor, *, by_row: bool) -> Expr:
+        """A tensor that the code got from elsewhere: one row an item, or the same for all."""
+        shape = tuple(tensor.shape[1:] if by_row else tensor.shape)
+        known = self._outside.get((id(tensor), by_row))
+        if known is None:
+            if not tensor.is_cpu:
+                raise ValueError(
+                    f"{self.method}() uses a tensor of shape {tuple(tensor.shape)} on "
+                    f"'{tensor.device}', but the graph is on 'cpu'; move it with .to('cpu')"
+                )
+            require_plain(tensor)
+            # Inference tensors do not count their writes, so only a copy is safe from them.
+            argument = tensor.clone() if tensor.is_inference() else tensor
+            domain = self.domain if by_row else _core.UNIFORM
+            value = self.trace.bind("tensor", argument, domain, tensor.dtype, shape)
+            self.trace.reusable = False
+            if argument is not tensor:
+                return Expr(self, value, tensor.dtype, shape)
+            known = self._outside[id(tensor), by_row] = (tensor, tensor._version, value)
+        return Expr(self, known[2], tensor.dtype, shape)
+
+    def outside_changed(self) -> bool:
+        """Whether a tensor was written to after an operation had read it."""
+        return any(tensor._version != version for tensor, version, _ in self._outside.values())
+
+    def close(self) -> None:
+        self.open = False
+        self._outside.clear()
+
+
+class Rows:
+    """The extent of the row axis, which a program does not know."""
+
+    __slots__ = ("scope",)
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+
+
+def require_plain(tensor: Tensor) -> None:
+    """Kernels read memory, so a tensor must mean what its memory holds."""
+    if tensor.layout is not torch.strided:
+        raise Untraceable(f"{tensor.layout} tensors are not compiled")
+    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
+        raise Untraceable(f"{type(tensor).__name__} defines its own operations")
