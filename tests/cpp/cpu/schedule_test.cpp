@@ -1,0 +1,107 @@
+#include "cpu/schedule.h"
+
+#include <gmock/gmock.h>
+
+#include "cpu/goals.h"
+#include "support/error.h"
+#include "testing/programs.h"
+#include "testing/run.h"
+
+namespace tiga::testing {
+namespace {
+
+using namespace ir;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+constexpr cpu::Target kAvx2{.vector_bytes = 32, .registers = 16, .fma = true};
+
+std::vector<std::string> edge_stages(const Program& program) {
+  const plan::Plan plan = plan::make_plan(program);
+  const cpu::StepGoals goals = cpu::find_goals(plan.program, plan.steps.at(0), kAvx2);
+  std::vector<std::string> list;
+  list.reserve(goals.edges.stages.stages.size());
+  for (const cpu::Stage& stage : goals.edges.stages.stages) list.push_back(to_string(stage));
+  return list;
+}
+
+Program weighted_sum(const Shape& shape) {
+  OneGraph g;
+  const Expr x = g.at(g.to_src, shape, DType::F32);
+  return g.finish({g.reduce(x * g.input(g.edges, Shape(shape.size(), 1), DType::F32))});
+}
+
+TEST(Stages, WideValuesGoAcrossFeaturesAndScalarsAcrossEdges) {
+  EXPECT_THAT(edge_stages(weighted_sum({4, 16})), ElementsAre("accumulate [64]: %4"));
+  EXPECT_THAT(edge_stages(weighted_sum({})),
+              ElementsAre("across items: %3", "accumulate along: %3"));
+}
+
+TEST(Stages, AreCutAtFeatureReductions) {
+  OneGraph g;
+  const Expr key = g.at(g.to_src, {4, 16}, DType::F32);
+  const Expr score = g.expr(g.b.fold(Combine::Sum, key * g.at(g.to_dst, {4, 16}, DType::F32), {1}));
+  EXPECT_THAT(
+      edge_stages(g.finish({g.reduce(score.apply(Math::Exp) * key)})),
+      ElementsAre("fold features [4, 16]: %5", "across items: %6", "accumulate [4, 16]: %8"));
+}
+
+TEST(Schedule, CodeSizeIsBoundedAtAnyWidth) {
+  const auto length = [](std::int64_t width) {
+    const plan::Plan plan = plan::make_plan(weighted_sum({width}));
+    return to_string(cpu::schedule(plan, plan.steps[0], kAvx2).kernel).size();
+  };
+  EXPECT_LT(length(1'000'003), 2 * length(104));
+}
+
+TEST(Schedule, TheFirstNanOrTieWinsAcrossBlocksAndPieces) {
+  for (const Shape& shape : {Shape{}, Shape{9}}) {
+    OneGraph g;
+    const Expr x = g.input(g.edges, shape, DType::F32);
+    const Program program = g.finish(
+        {g.reduce(x, Combine::Max), g.reduce(x, Combine::ArgMax), g.reduce(x, Combine::ArgMin)});
+    const runtime::Executable executable(program, settings_for(32));
+    Random random(0);
+    const World world = random_world(program.sets(), Topology::Hub, random);
+    for (const double special : {-INFINITY, INFINITY, NAN}) {
+      for (const std::int64_t one_in : {1, 1500}) {
+        std::vector<Array> inputs = random_inputs(program, world, random);
+        for (Scalar& element : inputs[0]) {
+          if (below(random, one_in) == 0) element = Scalar::real(special);
+        }
+        expect_close(run(executable, world, inputs), interpret(program, world, inputs), 0);
+      }
+    }
+  }
+}
+
+TEST(Schedule, ACheckSeesEveryEdgeAndNoPadding) {
+  OneGraph g;
+  const Expr divisor = g.at(g.to_src, {}, DType::I32);
+  const Expr checked = g.expr(g.b.check(divisor, !equal(divisor, 0), Fault::DivisionByZero));
+  const runtime::Executable executable(g.finish({g.reduce(divisor.with(12.0) / checked)}),
+                                       settings_for(32));
+  const World world{{1, 3, 1, 2}, {{{1, 2}, {0, 0}}}};
+  const auto divisors = [](std::int64_t last) {
+    return std::array{Array{Scalar::integer(0), Scalar::integer(3), Scalar::integer(last)}};
+  };
+  EXPECT_THAT(to_doubles(run(executable, world, divisors(2))[0]), ElementsAre(10));
+  EXPECT_THAT([&] { run(executable, world, divisors(0)); },
+              ::testing::ThrowsMessage<Error>(HasSubstr("by zero")));
+}
+
+TEST(Schedule, ALongChainOfOperationsCompiles) {
+  OneGraph g;
+  Expr x = g.at(g.to_src, {9});
+  const Expr y = g.at(g.to_dst, {9});
+  for (int i = 0; i < 300; ++i) x = x * 0.5 + y;
+  const Program program = g.finish({g.reduce(x)});
+  Random random(0);
+  const World world = random_world(program.sets(), Topology::Sparse, random);
+  const std::vector<Array> inputs = random_inputs(program, world, random);
+  expect_close(run({program, settings_for(32)}, world, inputs), interpret(program, world, inputs),
+               1e-12);
+}
+
+}  // namespace
+}  // namespace tiga::testing
