@@ -15,7 +15,7 @@ inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 /// One of two things, by the precision of `x`.
 template <typename T>
-T by_precision(Val x, T float32, T float64) {
+T by_precision(Val x, const T& float32, const T& float64) {
   return x.dtype() == DType::F32 ? float32 : float64;
 }
 
@@ -26,6 +26,7 @@ inline int exponent_bias(Val x) { return by_precision(x, 127, 1023); }
 inline double rounding_shift(Val x) { return by_precision(x, 0x1.8p23, 0x1.8p52); }
 
 /// The two sum to ln 2. The first is short enough that its product with any exponent is exact.
+// NOLINTNEXTLINE(modernize-use-std-numbers)
 inline double ln2_high(Val x) { return by_precision(x, 0x1.62e4p-1, 0x1.62e42feep-1); }
 inline double ln2_low(Val x) {
   return by_precision(x, 1.4286068203094173e-6, 1.9082149292705877e-10);

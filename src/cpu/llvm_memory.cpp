@@ -54,7 +54,10 @@ void write_store(LlvmWriter& out, const std::vector<LlvmValue>& operands) {
   const auto store_all = [&] {
     out.statement("store ", value, ", ", address, ", align ", alignment(type).name);
   };
-  if (operands.size() == 2) return store_all();
+  if (operands.size() == 2) {
+    store_all();
+    return;
+  }
 
   // Masked stores are slow on AMD processors, so a whole vector is worth a branch.
   const LlvmValue& count = operands[2];

@@ -33,10 +33,11 @@ class Printer {
     out_.statement("ret void");
     // Without "no-builtins", a loop that fills or copies could become a call to the C library.
     const int bits = 8 * target_.vector_bytes;
+    const std::string attributes = cat(R"(nounwind "no-builtins" "prefer-vector-width"=")", bits,
+                                       R"(" "min-legal-vector-width"=")", bits, '"');
     return cat("define void @", kKernelSymbol, '(', join(parameters), ") #0 {\n", out_.body(),
-               "}\n\n", out_.declarations(), "\nattributes #0 = { nounwind \"no-builtins\" ",
-               "\"prefer-vector-width\"=\"", bits, "\" \"min-legal-vector-width\"=\"", bits,
-               "\" }\n\n", kLoopHints, join(loops_, ""));
+               "}\n\n", out_.declarations(), "\nattributes #0 = { ", attributes, " }\n\n",
+               kLoopHints, join(loops_, ""));
   }
 
  private:
@@ -64,12 +65,12 @@ class Printer {
   void print(const Instruction& in) {
     const Values operands = values_of(in.operands);
     switch (in.opcode) {
-      case Opcode::Store: return write_store(out_, operands);
-      case Opcode::Prefetch: return print_prefetch(operands[0]);
-      case Opcode::For: return print_for(in, operands);
-      case Opcode::While: return print_while(in, operands);
-      case Opcode::If: return print_if(in, operands[0]);
-      case Opcode::Note: return;
+      case Opcode::Store: write_store(out_, operands); break;
+      case Opcode::Prefetch: print_prefetch(operands[0]); break;
+      case Opcode::For: print_for(in, operands); break;
+      case Opcode::While: print_while(in, operands); break;
+      case Opcode::If: print_if(in, operands[0]); break;
+      case Opcode::Note: break;
       default: {
         const std::size_t result = in.results[0].index();
         values_[result] = compute(in, operands, kernel_.types[result]);

@@ -305,7 +305,7 @@ void Builder::loop(Val begin, Val end, std::int64_t step, const std::function<vo
   });
 }
 
-Vals Builder::repeat(Vals initial, const std::function<Val(const Vals&)>& condition,
+Vals Builder::repeat(const Vals& initial, const std::function<Val(const Vals&)>& condition,
                      const std::function<Vals(const Vals&)>& body) {
   const Vals tested = fresh_like(initial);
   const Vals carried = fresh_like(initial);

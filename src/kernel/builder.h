@@ -94,7 +94,7 @@ class Builder {
             const std::function<Vals(Val, const Vals&)>& body);
   void loop(Val begin, Val end, std::int64_t step, const std::function<void(Val)>& body);
   /// `while (condition(carried)) carried = body(carried)`.
-  Vals repeat(Vals initial, const std::function<Val(const Vals&)>& condition,
+  Vals repeat(const Vals& initial, const std::function<Val(const Vals&)>& condition,
               const std::function<Vals(const Vals&)>& body);
   /// A constant condition leaves no branch.
   Vals branch(Val condition, const std::function<Vals()>& if_true,

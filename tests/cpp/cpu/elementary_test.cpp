@@ -77,7 +77,7 @@ Samples<T> make_samples() {
   for (const T x : special_values<T>()) {
     for (const T y : special_values<T>()) samples.add(x, y);
   }
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   const auto within = [&](Exact size) {
     return std::uniform_real_distribution(-size, size)(random);
   };

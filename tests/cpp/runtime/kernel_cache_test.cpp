@@ -169,6 +169,7 @@ TEST_F(KernelCacheTest, IsSharedByThreadsAndByCaches) {
   KernelCache shared(std::make_shared<FakeToolchain>(), directory);
   std::array<std::vector<std::shared_ptr<const Code>>, 4> seen;
   std::vector<std::jthread> threads;
+  threads.reserve(seen.size());
   for (auto& codes : seen) {
     threads.emplace_back([&] {
       for (int i = 0; i < 100; ++i) {
