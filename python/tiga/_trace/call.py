@@ -1,5 +1,6 @@
 """Traces one call of a kernel: `edge()`, the reducer and `node()`, into one program."""
 
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,8 +13,9 @@ from tiga import _core
 from tiga._arguments import Call, Fields, check_message
 from tiga._trace.expr import Expr, Untraceable
 from tiga._trace.operands import as_rows
+from tiga._trace.row_count import RowCount
 from tiga._trace.scope import Refusal, Scope, Trace, require_plain
-from tiga._trace.value import Traced
+from tiga._trace.value import SizeWatch, Traced
 
 _T = TypeVar("_T")
 
@@ -39,16 +41,19 @@ def record(call: Call) -> Recording | Refusal:
     # With forward mode on here, finding it off means that the code entered an autograd.Function.
     forward_mode = torch._C._is_fwd_grad_enabled()
     torch._C._set_fwd_grad_enabled(True)
-    tracer = _Tracer(call)
     try:
-        return tracer.run()
+        tracer = _Tracer(call, watches_sizes=False)
+        result = tracer.run()
+        if not tracer.trace.wants_size_watch:
+            return result
+        with SizeWatch():
+            return _Tracer(call, watches_sizes=True).run()
     finally:
         torch._C._set_fwd_grad_enabled(forward_mode)
-        tracer.trace.arguments.clear()  # a traced value that the user kept must not hold them
 
 
 class _Tracer:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, *, watches_sizes: bool) -> None:
         self.call = call
         sets = _core.Sets()
         if call.shared:
@@ -59,11 +64,17 @@ class _Tracer:
         to_src, to_dst = sets.add_relation(edge, src, dst, call.graph._topology.index_type)
         self.domains = {"src": src, "dst": dst, "edge": edge}
         self.maps = {"src": to_src, "dst": to_dst}
-        self.trace = Trace(sets)
+        self.trace = Trace(sets, watches_sizes=watches_sizes)
         self.inputs: dict[tuple[str, str], _core.Value] = {}
         self.sources: dict[int, tuple[str, str]] = {}
 
     def run(self) -> Recording | Refusal:
+        try:
+            return self._record()
+        finally:
+            self.trace.arguments.clear()  # a traced value that the user kept must not hold them
+
+    def _record(self) -> Recording | Refusal:
         call, trace = self.call, self.trace
         edges = Scope(trace, "edge", self.domains["edge"], call.graph.num_edges)
         nodes = Scope(trace, "node", self.domains["dst"], call.graph.num_dst)
@@ -154,13 +165,17 @@ def _within(scope: Scope, method: Callable[..., Any], run: Callable[[], _T]) -> 
             raise Untraceable("it changes a tensor in place after using it with a traced value")
     except Untraceable as declined:
         return scope.refusal or _refusal_of(method, scope, str(declined))
-    except Exception:
-        if scope.refusal is None:
+    except Exception as error:
+        if scope.refusal is not None:
+            return scope.refusal
+        if RowCount.__name__ not in str(error):  # as C code names an argument that it rejects
             raise
-        return scope.refusal
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        count = f"the {scope.method} count"
+        return Refusal(count, "it is used as a number", place.filename, place.lineno or 0)
     finally:
         scope.close()
-    return scope.refusal or result
+    return scope.refusal or next(iter(scope.count_uses.values()), result)
 
 
 def _refusal_of(method: Callable[..., Any], scope: Scope, reason: str) -> Refusal:

@@ -43,7 +43,7 @@ class Refusal:
 class Trace:
     """One program in the making, and this call's argument for each of its inputs."""
 
-    def __init__(self, sets: _core.Sets) -> None:
+    def __init__(self, sets: _core.Sets, *, watches_sizes: bool) -> None:
         self.builder = _core.Builder(sets)
         self.arguments: list[Tensor | float] = []
         self.names: list[str] = []
@@ -51,6 +51,9 @@ class Trace:
         self.grad_enabled = torch.is_grad_enabled()
         # Cleared once the program depends on more than the fields' types and Python's numbers.
         self.reusable = True
+        # See `RowCount.__index__`.
+        self.watches_sizes = watches_sizes
+        self.wants_size_watch = False
 
     def bind(
         self,
@@ -78,6 +81,8 @@ class Scope:
         self.open = True
         # Kept here, since the exception itself may be caught or rewrapped on its way up.
         self.refusal: Refusal | None = None
+        # Where the row count was taken as an integer, and no torch call has accounted for it.
+        self.count_uses: dict[tuple[int, int], Refusal] = {}
         self._outside: dict[tuple[int, bool], tuple[Tensor, int, _core.Value]] = {}
 
     def require_open(self) -> None:

@@ -76,7 +76,7 @@ def rule(
             ]
             assert entries, f"torch has no {name}"
             for space, spelling in entries:
-                label, in_place = f"{space}.{spelling}", spelling == writing
+                label, in_place = f"{space}.{spelling}", spelling in (writing, "__setitem__")
                 entry = Rule(label, function, result, mixed or broadcasts, broadcasts, in_place)
                 FUNCTIONS[getattr(_NAMESPACES[space], spelling)] = entry
                 if space == "Tensor":

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from tiga._trace import rules
 from tiga._trace.expr import Expr, Untraceable
 from tiga._trace.operands import describe, wrap_dim
-from tiga._trace.scope import Rows, Scope
+from tiga._trace.row_count import RowCount, Size, call_site
+from tiga._trace.scope import Scope
 from tiga._trace.table import FUNCTIONS, METHODS, Result, Rule
 
 _CPU = torch.device("cpu")
@@ -102,19 +105,17 @@ class Traced(Tensor):
 
     def _share(self, view: Traced) -> None:
         if self._memory is None:
-            self._memory = _Memory()
+            self._memory, self._writes_seen = _Memory(), 0
         view._memory, view._writes_seen = self._memory, self._writes_seen
         view._writable = view._writable and self._writable
 
     def __getitem__(self, index: Any) -> Tensor:
         part: Traced = _apply(METHODS["__getitem__"], self._expr.scope, (self, index), {})
         if rules.indexing.gives_view(index):
-            self._share(part)
             part._indexed_from = (self, index)
+        else:
+            part._memory, part._writable = None, True
         return part
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        _apply(METHODS["__setitem__"], self._expr.scope, (self, index, value), {}, in_place=True)
 
     def __bool__(self) -> NoReturn:
         self._expr.scope.require_open()
@@ -131,7 +132,7 @@ class Traced(Tensor):
         return repr(self)
 
     def size(self, dim: int | None = None) -> Any:  # type: ignore[override]
-        shape = _Size((RowCount(self._expr.scope), *self._expr.shape))
+        shape = Size((RowCount(self._expr.scope), *self._expr.shape))
         return shape if dim is None else shape[wrap_dim(dim, len(shape))]
 
     def dim(self) -> int:
@@ -155,42 +156,18 @@ class Traced(Tensor):
     is_cuda = is_sparse = is_nested = False
 
 
-class _Size(tuple[Any, ...]):
-    """A `torch.Size` that may hold the row count."""
+class SizeWatch(TorchFunctionMode):
+    """Catches the calls that have a row count but no traced value, such as `torch.zeros(E, 3)`."""
 
-    def __getitem__(self, index: Any) -> Any:
-        part = super().__getitem__(index)
-        if not isinstance(index, slice):
-            return part
-        return _Size(part) if any(isinstance(n, Rows) for n in part) else torch.Size(part)
-
-    def numel(self) -> int:
-        return torch.Size(map(int, self)).numel()
-
-
-class RowCount(Rows):
-    """`x.size(0)`. It may size another value; as a number it would tie the program to one graph."""
-
-    @classmethod
     def __torch_function__(
-        cls, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        return _call(func, args, kwargs or {})
-
-    def _as_number(self, *_: object) -> NoReturn:
-        self.scope.refuse(f"the {self.scope.method} count", "it is used as a number")
-
-    def __eq__(self, other: object) -> bool:
-        return (isinstance(other, Rows) and other.scope is self.scope) or self._as_number()
-
-    def __repr__(self) -> str:
-        return "E" if self.scope.method == "edge" else "N"
-
-    __hash__ = __index__ = __int__ = __float__ = __bool__ = __neg__ = __abs__ = _as_number
-    __lt__ = __le__ = __gt__ = __ge__ = __round__ = __divmod__ = __rdivmod__ = _as_number
-    __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = _as_number
-    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = _as_number
-    __rpow__ = __and__ = __rand__ = __lshift__ = __rshift__ = _as_number
+        kwargs = kwargs or {}
+        scope = _find_scope(args) or _find_scope(kwargs.values())
+        if scope is None:
+            return func(*args, **kwargs)
+        scope.count_uses.pop(call_site(sys._getframe(1)), None)
+        return _call(func, args, kwargs)
 
 
 def _find_scope(arguments: Iterable[Any]) -> Scope | None:
@@ -227,26 +204,23 @@ def _unwrap(argument: Any, scope: Scope) -> Any:
     if isinstance(argument, tuple):
         return tuple([_unwrap(item, scope) for item in argument])
     if type(argument) is RowCount and argument.scope is not scope:
-        argument._as_number()
+        argument.refuse()
     return argument
 
 
-def _apply(
-    entry: Rule, scope: Scope, args: tuple[Any, ...], kwargs: dict[str, Any], in_place: bool = False
-) -> Any:
+def _apply(entry: Rule, scope: Scope, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Runs a rule on traced arguments, and gives what torch would."""
     scope.count(entry.name)
     try:
-        options = {}
+        options, in_place = {}, entry.in_place
         if kwargs:
             options = {_KEYWORDS.get(key, key): value for key, value in kwargs.items()}
             if not args and "input" in options:
                 args = (options.pop("input"),)
-            in_place = bool(options.pop("inplace", False))
+            in_place |= bool(options.pop("inplace", False))
             if options.pop("out", None) is not None:
                 raise Untraceable("out= is not compiled")
             options = {key: _unwrap(value, scope) for key, value in options.items()}
-        in_place = in_place or entry.in_place
         first = args[0] if args else None
         if type(first) is not Traced and (in_place or not entry.mixed):
             what = "writes to" if in_place else "applies a traced value to"

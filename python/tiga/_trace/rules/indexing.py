@@ -125,7 +125,7 @@ def gives_view(index: object) -> bool:
     return not any(isinstance(item, list | tuple | range | Tensor) for item in items)
 
 
-@rule("Tensor.__getitem__")
+@rule("Tensor.__getitem__", result=Result.VIEW)
 def getitem(input: Expr, index: object) -> Expr:
     selection = _selection(input, index)
     for axis, positions in enumerate(selection.positions):

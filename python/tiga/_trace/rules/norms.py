@@ -1,6 +1,8 @@
 """Lengths, similarities, softmax and the normalisation layers, along feature axes."""
 
+import inspect
 import math
+import traceback
 from collections.abc import Sequence
 
 import torch
@@ -247,6 +249,19 @@ def group_norm(
     return _affine(x, _by_channel(x, weight), _by_channel(x, bias))
 
 
+def _uncount_batch() -> None:
+    """A training BatchNorm module has counted this batch already, and will again when run eagerly.
+
+    Without a momentum, that count weighs the running statistics.
+    """
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        if frame.f_code is torch.nn.BatchNorm1d.forward.__code__:
+            layer = frame.f_locals["self"]
+            if layer.training and layer.track_running_stats:
+                layer.num_batches_tracked.sub_(1)
+            return
+
+
 @rule("F.batch_norm")
 def batch_norm(
     input: Expr,
@@ -259,6 +274,7 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Expr:
     if training or running_mean is None or running_var is None:
+        _uncount_batch()
         across_rows(input)
     centre, variance = _by_channel(input, running_mean), _by_channel(input, running_var)
     assert centre is not None and variance is not None
