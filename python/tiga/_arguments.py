@@ -112,11 +112,11 @@ def bind(
         _check_ndata(graph, src, dst)
         roles = (("ndata", ndata, graph._num_dst), ("edge", edge, graph._num_edges))
 
-    bound = {}
+    bound: dict[str, FieldDict] = {}
     key: list[object] = [graph._topology.index_type, torch.get_default_dtype()]
     for label, fields, rows in roles:
         if type(fields) is not dict:
-            fields = _as_dict(label, fields)  # noqa: PLW2901
+            fields = {} if fields is None else _as_dict(label, fields)  # noqa: PLW2901
         bound[label] = fields
         key.append(None)
         for name, tensor in fields.items():
@@ -146,8 +146,6 @@ def _check_ndata(graph: Graph, src: FieldDict | None, dst: FieldDict | None) -> 
 
 
 def _as_dict(label: str, fields: object) -> dict[str, Tensor]:
-    if fields is None:
-        return {}
     if not isinstance(fields, Mapping | torch.nn.ParameterDict):
         raise TypeError(
             f"{label} is a {type(fields).__name__}; pass a dict of tensors, as {label}={{'x': x}}"

@@ -17,7 +17,7 @@ from tiga._graph import Graph
 from tiga._trace.call import Recording, record
 from tiga._trace.purity import Guards, prove
 from tiga._trace.scope import Refusal
-from tiga._variants import Shortcut, Variants, remember
+from tiga._variants import Repeat, Shortcut, Variants, remember
 
 
 class FallbackWarning(UserWarning):
@@ -84,16 +84,15 @@ class MessagePassing(nn.Module):
 
         `ndata` binds both ends of a square graph, in the place of `src` and `dst`.
         """
-        bound, key = bind(graph, src, dst, edge, ndata)
         variants = self._tiga_variants
-        shortcut = variants.shortcuts.get(key)
-        if shortcut is None or not shortcut.guards.hold(self, params):
-            return _trace_and_run(self, _call_of(self, graph, bound, params), key, params)
-        inputs = [what if label is None else bound[label][what] for label, what in shortcut.inputs]  # type: ignore[index]
-        variants.hits += 1
-        variants.last = (shortcut.compiled, graph._topology, None)
-        outputs = shortcut.compiled(graph._topology, inputs)  # type: ignore[arg-type]
-        return outputs[0] if shortcut.structure is None else shortcut.structure.unflatten(outputs)
+        repeat = variants.repeat
+        if repeat is not None and getattr(graph, "_topology", None) is repeat.topology:
+            inputs, shortcut = repeat.inputs(src, dst, edge, ndata), repeat.shortcut
+            if inputs is not None and shortcut.guards.hold(self, params):
+                variants.hits += 1
+                variants.last = repeat.last
+                return _nested(shortcut.compiled(repeat.topology, inputs), shortcut.structure)
+        return _bind_and_run(self, graph, (src, dst, edge, ndata), params)
 
     def reference(
         self,
@@ -184,6 +183,27 @@ def _call_of(
             "remove node(), or reduce"
         )
     return Call(graph, bound, reducer, edge, node, *route(params, edge, node))
+
+
+def _bind_and_run(
+    kernel: MessagePassing, graph: Graph, roles: tuple[Any, ...], params: dict[str, Any]
+) -> Any:
+    bound, key = bind(graph, *roles)
+    variants, topology = kernel._tiga_variants, graph._topology
+    variants.repeat = None
+    shortcut = variants.shortcuts.get(key)
+    if shortcut is None or not shortcut.guards.hold(kernel, params):
+        return _trace_and_run(kernel, _call_of(kernel, graph, bound, params), key, params)
+
+    this = (shortcut.compiled, topology, None)
+    if variants.last == this:
+        variants.repeat = Repeat(shortcut, topology, roles)
+    variants.hits += 1
+    variants.last = this
+    inputs = [
+        bound[item[0]][item[1]] if item[0] is not None else item[1] for item in shortcut.inputs
+    ]
+    return _nested(shortcut.compiled(topology, inputs), shortcut.structure)
 
 
 def _trace_and_run(

@@ -45,10 +45,10 @@ class _RowWatch(TorchFunctionMode):
     """
 
     def __init__(self, method: str, rows: int) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._method = method
         self._rows = rows
-        self._marked = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._marked = WeakIdKeyDictionary()
 
     def mark(self, tensor: Tensor) -> Tensor:
         self._marked[tensor] = True

@@ -2,8 +2,10 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass
-from typing import TypeVar
+from operator import attrgetter
+from typing import Any, TypeVar
 
+import torch
 from torch.utils._pytree import TreeSpec
 
 from tiga import _core
@@ -15,6 +17,9 @@ from tiga._trace.scope import Refusal
 # A kernel that is shared by every layer of a model needs a few dozen. Past this the oldest go, so
 # that one whose shapes keep changing does not grow without end.
 MAX_VARIANTS = 128
+
+_KEYWORDS = ("src", "dst", "edge", "ndata")
+_traits = attrgetter("__class__", "dtype", "shape", "is_cpu", "layout")
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -31,6 +36,48 @@ class Shortcut:
     structure: TreeSpec | None
 
 
+class Repeat:
+    """Recognises the call of a time loop: the same graph, and fields just like the last ones.
+
+    Those were valid, so these need no more checks. That is much of a call on a small graph.
+    """
+
+    __slots__ = ("_default_dtype", "_fields", "_kinds", "_template", "last", "shortcut", "topology")
+
+    def __init__(self, shortcut: Shortcut, topology: _core.Graph, roles: tuple[Any, ...]) -> None:
+        self.shortcut = shortcut
+        self.topology = topology
+        self.last = (shortcut.compiled, topology, None)
+        self._default_dtype = torch.get_default_dtype()
+        self._kinds = tuple(map(type, roles))
+        # The inputs, and one more place for the fields that are not among them.
+        self._template: list[Any] = [what for _, what in shortcut.inputs] + [None]
+        places = {source: place for place, source in enumerate(shortcut.inputs)}
+        self._fields = [
+            (role, name, _traits(tensor), places.get((_KEYWORDS[role], name), -1))
+            for role, fields in enumerate(roles)
+            for name, tensor in (fields or {}).items()
+        ]
+
+    def inputs(self, src: Any, dst: Any, edge: Any, ndata: Any) -> list[Any] | None:
+        """The program's inputs, unless this call differs."""
+        if (type(src), type(dst), type(edge), type(ndata)) != self._kinds:
+            return None
+        roles, inputs = (src, dst, edge, ndata), self._template.copy()
+        try:
+            for role, name, traits, place in self._fields:
+                inputs[place] = tensor = roles[role][name]
+                if _traits(tensor) != traits:
+                    return None
+        except (KeyError, AttributeError):
+            return None
+        bound = len(src or ()) + len(dst or ()) + len(edge or ()) + len(ndata or ())
+        if bound != len(self._fields) or torch.get_default_dtype() is not self._default_dtype:
+            return None
+        del inputs[-1]
+        return inputs
+
+
 class Variants:
     """Threads share this without a lock, which a fork could leave held.
 
@@ -41,6 +88,7 @@ class Variants:
         self.compiled: OrderedDict[tuple[_core.Program, tuple[str, ...]], Compiled] = OrderedDict()
         # By the key of a call's fields. None marks those calls that must always be traced.
         self.shortcuts: OrderedDict[tuple[object, ...], Shortcut | None] = OrderedDict()
+        self.repeat: Repeat | None = None
         self.warned: OrderedDict[Refusal, None] = OrderedDict()
         self.hits = 0
         self.misses = 0

@@ -24,6 +24,8 @@ def run(request):
         ),
         ({"src": {"temp": ones(5)}}, ValueError, r"src\['temp'\] has shape \(5,\), .* 4 sources"),
         ({"edge": {"w": ones(())}}, ValueError, r"edge\['w'\] has shape \(\), .* 5 edges"),
+        ({"src": {"temp": ones(4), "b": ones(3)}}, ValueError, r"src\['b'\] has shape"),
+        ({"src": {"temp": ones(4, device="meta")}}, ValueError, "is on 'meta'"),
         ({"src": {"temp": [1, 2, 3, 4]}}, TypeError, r"src\['temp'\] is a list; pass a tensor"),
         ({"src": {0: ones(4)}}, TypeError, "src has the key 0; name each field with a string"),
         ({"src": ones(4)}, TypeError, "src is a Tensor; pass a dict"),
@@ -38,7 +40,8 @@ def run(request):
 )
 def test_bad_arguments(run, arguments, error, message):
     kernel = kernel_of(lambda src, dst, edge, dt=1: src.temp * dt)
-    run(kernel, src={"temp": ones(4)})
+    for _ in range(3):  # until the call takes its shortest path
+        run(kernel, src={"temp": ones(4)})
     with pytest.raises(error, match=message):
         run(kernel, **arguments)
 

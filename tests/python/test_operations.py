@@ -21,12 +21,14 @@ NO_EDGES = tg.Graph.from_coo([], [], num_src=ROWS, num_dst=ROWS)
 SMOOTH = {
     "arithmetic": """
         x + y; x - 2; 2 - x; x * s[:, None]; x / p; 3 / p; -x; +x; x + w; w * x; w - x; w / p
-        torch.add(x, y, alpha=2); x.sub(other=y, alpha=0.5); torch.rsub(x, y); torch.mul(input=x, other=2)
+        torch.add(x, y, alpha=2); x.sub(other=y, alpha=0.5)
+        torch.rsub(x, y); torch.mul(input=x, other=2)
         torch.true_divide(x, p); torch.addcmul(x, y, p, value=2); torch.addcdiv(x, y, p, value=3)
         torch.lerp(x, y, 0.3); x.lerp(y, p); x * rows; x * w[None]; x * w[0]; x * np.float32(2)
     """,
     "powers": """
-        x**2; x**3; x**0; x**1; p**-1; p**-12; p**0.5; p**-0.5; p**1.7; p**x; 2**x; torch.pow(2.5, x)
+        x**2; x**3; x**0; x**1; p**-1; p**-12
+        p**0.5; p**-0.5; p**1.7; p**x; 2**x; torch.pow(2.5, x)
         x.square(); p.reciprocal(); p.sqrt(); p.rsqrt(); x.exp2(); x**40; x.pow(exponent=2.0)
     """,
     "rounding": """
@@ -46,9 +48,11 @@ SMOOTH = {
     """,
     "tails": "(3 * x).erfc(); torch.special.ndtr(x)",
     "activations": """
-        F.relu(x); x.relu(); F.leaky_relu(x, 0.2); F.elu(x, 2.0); F.celu(x, 0.5); F.selu(x); F.gelu(x)
+        F.relu(x); x.relu(); F.leaky_relu(x, 0.2); F.elu(x, 2.0)
+        F.celu(x, 0.5); F.selu(x); F.gelu(x)
         F.gelu(x, approximate="tanh"); F.silu(x); F.mish(x); F.softplus(x, 2, 1); F.logsigmoid(x)
-        F.softsign(x); F.tanhshrink(x); F.softshrink(x); F.hardshrink(x, 0.3); F.hardtanh(x, -0.5, 1)
+        F.softsign(x); F.tanhshrink(x); F.softshrink(x)
+        F.hardshrink(x, 0.3); F.hardtanh(x, -0.5, 1)
         F.relu6(5 * x); F.hardswish(3 * x); F.threshold(x, 0.1, 7); F.glu(x)
         F.prelu(x, w); F.prelu(m, w[:2]); F.prelu(s, w[:1]); F.rrelu(x); F.sigmoid(x); F.tanh(x)
     """,
@@ -88,15 +92,18 @@ SMOOTH = {
     """,
     "views": """
         x.view(-1, 2, 3); x.view(x.size(0), 3, -1); m.reshape(m.shape[0], -1); x.view_as(m)
-        x.reshape(*x.shape[:-1], 2, 3); torch.reshape(x, (-1, 6, 1)); x.view(ROWS, 6, 1); m.flatten(1)
+        x.reshape(*x.shape[:-1], 2, 3); torch.reshape(x, (-1, 6, 1))
+        x.view(ROWS, 6, 1); m.flatten(1)
         x.unflatten(-1, (-1, 2)); s.unsqueeze(-1); x[:, None].squeeze(1); x[..., None].squeeze()
         m.permute(0, 2, 1); m.transpose(1, 2).contiguous(); m.mT; m.movedim(1, -1); s.view(-1, 1)
         s[:, None].expand(-1, 4); s[:, None].expand_as(x); w.expand(x.size(0), -1); w.expand_as(x)
-        x.repeat(1, 2); w.repeat(x.shape[0], 1); m.tile((2,)); x.repeat_interleave(2, dim=1); x.clone()
+        x.repeat(1, 2); w.repeat(x.shape[0], 1); m.tile((2,))
+        x.repeat_interleave(2, dim=1); x.clone()
     """,
     "indexing": """
         x[:, 0]; x[:, -1]; x[..., :3]; x[:, 1:-1]; x[:, ::2]; x[:, 1::2]; x[:, ::4]; x[:, 1::3]
-        x[:, [0, 1, 4, -1, 0]]; m[:, 1, [2, 0]]; m[:, None, :, 1]; x[:, torch.tensor([3, 1])]; x[...]
+        x[:, [0, 1, 4, -1, 0]]; m[:, 1, [2, 0]]; m[:, None, :, 1]
+        x[:, torch.tensor([3, 1])]; x[...]
         x[:, w > 0]; x[:, 4:2]; x.select(1, 2); x.narrow(1, -3, 2); x.flip(1); m.flip((1, 2))
         x.index_select(1, torch.tensor([5, 0])); x.roll(2, 1); m.roll((1, -1), (1, 2)); m.tril()
         m.triu(1); m.diagonal(dim1=1, dim2=2); m.diagonal(1, -2, -1); m.diagonal(-1, 2, 1)
@@ -105,7 +112,8 @@ SMOOTH = {
         torch.cat([x, y], -1); torch.cat((x, rows, s[:, None]), dim=1); torch.stack([x, y], 1)
         torch.stack([s, s * 2], dim=-1); torch.hstack([x, y]); torch.column_stack([s, x])
         x.split(4, 1)[1]; torch.split(x, [1, 5], dim=-1)[1]; x.chunk(4, -1)[2]; m.unbind(1)[1]
-        x.tensor_split(4, 1)[2]; x.tensor_split([1, 3], 1)[1]; F.pad(x, (1, 2)); F.pad(x, (-1, 1), value=3)
+        x.tensor_split(4, 1)[2]; x.tensor_split([1, 3], 1)[1]
+        F.pad(x, (1, 2)); F.pad(x, (-1, 1), value=3)
         F.pad(m, (0, 1, 1, 0)); torch.cat([x, x.new_zeros(x.size(0), 3)], 1); torch.cat([x, i], 1)
         torch.zeros_like(x); torch.full_like(s, 2.5); x + torch.ones(x.shape); x.new_ones(6) * x
         torch.ones(x.size(0), 2, dtype=x.dtype, device=x.device); x.new_full((x.size(0),), 3)
@@ -127,15 +135,19 @@ KINKS = """
 
 EXACT = {
     "comparisons": """
-        x == y; x != x; x < 0; 0 < x; x <= w; w >= x; i > 0.5; i >= j; b & (x > 0); b | True; True ^ b
-        ~b; x.logical_and(i); torch.logical_or(b, i); b.logical_xor(x); i.logical_not(); b + b; b * b
+        x == y; x != x; x < 0; 0 < x; x <= w; w >= x
+        i > 0.5; i >= j; b & (x > 0); b | True; True ^ b
+        ~b; x.logical_and(i); torch.logical_or(b, i); b.logical_xor(x)
+        i.logical_not(); b + b; b * b
         b.any(1); b.all(-1, keepdim=True); x.argmax(1); k.argmin(1); k.max(1).indices; b.max(1)[0]
         k.count_nonzero(1); torch.isclose(x, x + 1e-7); torch.heaviside(k, x); F.hardsigmoid(3 * x)
     """,
     "integers": """
-        i + j; i - 3; i * j; i // j; i % j; -7 // j; torch.fmod(i, j); i.div(j, rounding_mode="trunc")
+        i + j; i - 3; i * j; i // j
+        i % j; -7 // j; torch.fmod(i, j); i.div(j, rounding_mode="trunc")
         i / j; i**3; j**0; i & j; i | 1; ~i; i ^ j; i << 2; i >> 1; 1 << i.abs(); i.abs(); i.sign()
-        i.floor(); i.relu(); i.clamp(-2, 2); i.sum(1); i.prod(1); i.cumsum(1); i.amax(1); i.min(1)[0]
+        i.floor(); i.relu(); i.clamp(-2, 2); i.sum(1)
+        i.prod(1); i.cumsum(1); i.amax(1); i.min(1)[0]
         2 ** i.abs().char(); j.char() ** i.char(); b.sum(1); b.cumsum(1); b.diff(); b.prod(1)
     """,
     "promotion": """
@@ -274,7 +286,8 @@ def test_values_and_dtypes(group):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 def test_composed_functions_keep_relative_accuracy(dtype):
     texts = expressions("""
-        x.sinh(); x.asinh(); (x / 9).atanh(); (x / 9).asin(); (1 + x).acosh(); x.erfc(); F.softplus(-x)
+        x.sinh(); x.asinh(); (x / 9).atanh(); (x / 9).asin()
+        (1 + x).acosh(); x.erfc(); F.softplus(-x)
         (x * 1e20).asinh(); torch.hypot(x * 1e30, x); (2 ** x.floor()).log2().floor()
     """)
     x = torch.cat([torch.logspace(-12, 0, 27), torch.linspace(1, 8, 27)]).view(ROWS, 6).to(dtype)

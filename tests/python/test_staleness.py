@@ -178,10 +178,20 @@ def test_values_that_change_by_themselves():
         assert len({kernel(GRAPH, src={"x": torch.ones(4)})[1].item() for _ in range(3)}) == 3
 
 
+def test_repeated_calls_read_new_fields():
+    kernel = kernel_of(lambda src, dst, edge: src.a - 2 * src.b)
+    for step in range(5):
+        fields = {"b": torch.ones(4), "unused": torch.ones(4), "a": torch.full((4,), float(step))}
+        assert kernel(GRAPH, src=fields)[1] == step - 2
+    assert kernel(GRAPH.transpose(), src=fields).tolist() == [4, 4, 2, 0]
+
+
 def test_dtypes_and_the_default_dtype():
     kernel = kernel_of(lambda src, dst, edge: src.x / 2)
-    assert kernel(GRAPH, src={"x": torch.ones(4).double()}).dtype is torch.float64
-    assert kernel(GRAPH, src={"x": torch.ones(4).long()}).dtype is torch.float32
+    for given, expected in [(torch.float64, torch.float64)] * 3 + [
+        (torch.int64, torch.float32)
+    ] * 3:
+        assert kernel(GRAPH, src={"x": torch.ones(4, dtype=given)}).dtype is expected
     torch.set_default_dtype(torch.float64)
     try:
         assert kernel(GRAPH, src={"x": torch.ones(4).long()}).dtype is torch.float64

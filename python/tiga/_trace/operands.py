@@ -71,7 +71,7 @@ def result_type(*operands: Operand) -> torch.dtype:
             exact = torch.bool if kind is bool else torch.int64
             rank, dtype = 2, torch.get_default_dtype() if kind is float else exact
         known = ranks[rank]
-        ranks[rank] = dtype if known in (None, dtype) else torch.promote_types(known, dtype)  # type: ignore[arg-type]
+        ranks[rank] = dtype if known in (None, dtype) else torch.promote_types(known, dtype)
     return max(filter(None, ranks), key=_category)
 
 

@@ -65,8 +65,12 @@ class Guards:
         self.entries: list[tuple[Mapping[str, Any], str, object]] = []
 
     def hold(self, kernel: object, params: Mapping[str, object]) -> bool:
-        if type(kernel) is not self.kernel_type or not self.methods.isdisjoint(kernel.__dict__):
+        if type(kernel) is not self.kernel_type:
             return False
+        state = kernel.__dict__
+        for name in self.methods:
+            if name in state:
+                return False
         try:
             for name, value in self.own:
                 if getattr(kernel, name) is not value:

@@ -125,13 +125,13 @@ class Traced(Tensor):
             "it; use torch.where(condition, a, b)"
         )
 
-    def __repr__(self, *, tensor_contents: object = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"traced(shape={describe(self._expr)}, dtype={self._expr.dtype})"
 
     def __format__(self, format_spec: str) -> str:
         return repr(self)
 
-    def size(self, dim: int | None = None) -> Any:  # type: ignore[override]
+    def size(self, dim: int | None = None) -> Any:
         shape = Size((RowCount(self._expr.scope), *self._expr.shape))
         return shape if dim is None else shape[wrap_dim(dim, len(shape))]
 
@@ -193,7 +193,7 @@ def _call(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         scope.refuse(f"TorchScript function {func.name}", "it cannot be traced")
     name = torch.overrides.resolve_name(func) or getattr(func, "__name__", repr(func))
     scope.count(name)
-    scope.refuse(name.removesuffix(".__get__"), "this operation is not compiled")
+    return scope.refuse(name.removesuffix(".__get__"), "this operation is not compiled")
 
 
 def _unwrap(argument: Any, scope: Scope) -> Any:

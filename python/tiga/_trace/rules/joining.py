@@ -42,6 +42,8 @@ def _join(parts: list[Expr], axis: int) -> Expr:
 
 @rule("cat concat concatenate", mixed=True)
 def cat(tensors: Sequence[Expr | Tensor], dim: int = 0) -> Expr:
+    if any(isinstance(tensor, Tensor) and tensor.shape == (0,) for tensor in tensors):
+        raise Untraceable("torch skips empty vectors here, which is not compiled; leave them out")
     return _join(*_parts(tensors, dim))
 
 
