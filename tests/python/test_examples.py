@@ -1,0 +1,65 @@
+"""The examples, run as a user runs them, and judged by what they print."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import matplotlib.image
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run(example, *arguments):
+    command = [sys.executable, EXAMPLES / example, *arguments]
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
+def number_after(label, output):
+    return float(re.search(rf"^{label} +([-+.e\d]+)", output, re.MULTILINE)[1])
+
+
+def data_file(name):
+    folder = os.environ.get("TIGA_TEST_DATA")
+    if not folder:
+        pytest.skip(f"TIGA_TEST_DATA does not name a folder with {name}")
+    return Path(folder) / name
+
+
+def test_first_program():
+    assert run("first_program.py").splitlines()[:4] == [
+        "result: [11.1, 8.2, 17.3]",
+        "dT: [7.0, 10.0, 3.0]",
+        "dc: [1.0, 3.0, 2.0, 1.0, 2.0]",
+        "db: [1.0, 1.0, 1.0]",
+    ]
+
+
+def test_plate_is_recovered_as_well_as_by_plain_pytorch(tmp_path):
+    picture = tmp_path / "new folder" / "plate.png"
+    output = run("plate.py", "--side=48", "--experiments=8", f"--output={picture}")
+    percent_error = number_after("Tiga", output)
+    assert percent_error < 3
+    assert percent_error == pytest.approx(number_after("PyTorch", output), abs=0.2)
+    assert str(picture) in output
+    assert matplotlib.image.imread(picture)[..., :3].std() > 0.1
+
+
+def test_gcn_reaches_80_percent_on_cora():
+    assert number_after("test accuracy:", run("gcn_cora.py", data_file("cora.npz"))) >= 80
+
+
+def test_pagerank_of_slashdot_agrees_with_scipy():
+    output = run("pagerank.py", data_file("soc-Slashdot0902.txt.gz"))
+    assert output.startswith("82,168 nodes, 948,464 edges")
+    assert number_after("summed difference from SciPy:", output) < 1e-9
+
+
+def test_pagerank_without_a_file_says_that_its_graph_is_generated():
+    output = run("pagerank.py")
+    assert "the graph is generated" in output
+    assert number_after("summed difference from SciPy:", output) < 1e-9
