@@ -1,0 +1,62 @@
+"""The README and the docs: their code runs, their links resolve, and the API is all there."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import tiga as tg
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def script_of(page):
+    """The page's Python blocks as one script, each on the lines that it has in the page."""
+    text, script = page.read_text(), ""
+    for block in PYTHON_BLOCK.finditer(text):
+        script += "\n" * (text.count("\n", 0, block.start(1)) - script.count("\n")) + block[1]
+    return script
+
+
+def run(page, folder):
+    script = folder / f"{page.stem}.py"
+    script.write_text(script_of(page))
+    runpy.run_path(str(script))
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.filterwarnings("error::tiga.FallbackWarning")
+@pytest.mark.parametrize("page", list(filter(script_of, PAGES)), ids=lambda page: page.name)
+def test_python_blocks_run_with_no_unexpected_fallback(page, tmp_path, lenient):
+    run(page, tmp_path)
+
+
+def test_readme_prints_what_its_comments_say(tmp_path, capsys):
+    readme = ROOT / "README.md"
+    run(readme, tmp_path)
+    promised = re.findall(r"^print\(.*\)  # (.*)", script_of(readme), re.MULTILINE)
+    assert promised
+    assert capsys.readouterr().out.splitlines() == promised
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
+
+
+def test_reference_has_every_public_name():
+    reference = (ROOT / "docs/api.md").read_text()
+    members = [name for kind in (tg.Graph, tg.MessagePassing) for name in vars(kind)]
+    public = [name for name in [*tg.__all__, *members] if not name.startswith("_")]
+    assert [name for name in public if not re.search(rf"[`.]{name}[`(]", reference)] == []
