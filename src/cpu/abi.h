@@ -23,6 +23,7 @@ struct Arguments {
   const void* neighbours = nullptr;
   const void* edge_ids = nullptr;
   std::int64_t has_ids = 0;
+  std::int64_t is_local = 0;
   /// A record of partial results for each piece of a long row.
   std::byte* pieces = nullptr;
   /// The position of the first edge in the buffers of scattered values.

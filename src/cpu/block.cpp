@@ -4,7 +4,7 @@ namespace tiga::cpu {
 
 Val Topology::read(Val array, Val index) const {
   kernel::Builder& b = array.builder();
-  return b.cast(b.read(b.offset(array, index, size_of(index_type)), {index_type}), DType::I64);
+  return b.cast(b.read(address(array, index), {index_type}), DType::I64);
 }
 
 Val Block::id(Val slot) const { return topology ? topology->edge_id(first + slot) : first + slot; }

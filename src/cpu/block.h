@@ -15,12 +15,18 @@ struct Topology {
   Val offsets, neighbours;
   /// Readable even where `has_ids` is false and each edge's id is its position.
   Val edge_ids, has_ids;
+  /// Whether the neighbours are near enough to each other that prefetching them would only cost.
+  Val is_local;
 
   [[nodiscard]] Val row_start(Val row) const { return read(offsets, row); }
   [[nodiscard]] Val neighbour(Val position) const { return read(neighbours, position); }
   [[nodiscard]] Val stored_id(Val position) const { return read(edge_ids, position); }
   [[nodiscard]] Val edge_id(Val position) const {
     return select(has_ids, stored_id(position), position);
+  }
+
+  [[nodiscard]] Val address(Val array, Val index) const {
+    return array.builder().offset(array, index, size_of(index_type));
   }
 
  private:

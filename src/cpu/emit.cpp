@@ -15,6 +15,9 @@ constexpr int kStripWork = 128;
 /// Left for operands and constants when a strip's accumulators are in registers.
 constexpr int kSpareRegisters = 3;
 
+/// Up to this much work an element, finding an edge's id is a noticeable part of a stage.
+constexpr int kLightWork = 6;
+
 void emit_across_items(const Frame& frame, const Stage& stage) {
   kernel::Builder& b = frame.builder();
   const int lanes = frame.machine.lanes;
@@ -175,6 +178,38 @@ void emit_copy_scalars(const Frame& frame, const Sink& sink) {
       block.topology->has_ids, [&] { return copy(1); }, [&] { return copy(frame.machine.lanes); });
 }
 
+void emit_stage(Frame& frame, const Stage& stage) {
+  switch (stage.kind) {
+    case StageKind::AcrossItems: return emit_across_items(frame, stage);
+    case StageKind::AcrossFeatures: return emit_across_features(frame, stage);
+    case StageKind::FoldFeatures: return emit_fold_features(frame, stage);
+    case StageKind::CopyScalars:
+      for (const Sink& sink : stage.sinks) emit_copy_scalars(frame, sink);
+      return;
+    case StageKind::Accumulate: return emit_accumulate(frame, stage);
+    case StageKind::AccumulateAlong: return emit_accumulate_along(frame, stage);
+    case StageKind::Scan: return emit_scan(frame, stage.sinks[0].from.value);
+  }
+}
+
+/// One kernel serves graphs with and without stored edge ids. Where asking on every edge would
+/// show, the stage has a copy for each.
+void emit_stage_twice(Frame& frame, const Stage& stage) {
+  kernel::Builder& b = frame.builder();
+  const Frame before = frame;
+  const auto knowing = [&](int has_ids) {
+    return [&, has_ids] {
+      Frame known = before;
+      known.block.topology.value().has_ids =
+          b.constant(ir::Scalar::integer(has_ids), {DType::Bool});
+      emit_stage(known, stage);
+      frame.fetched = known.fetched;
+      return Vals{};
+    };
+  };
+  b.branch(frame.block.topology.value().has_ids, knowing(1), knowing(0));
+}
+
 }  // namespace
 
 int unroll_of(const Machine& machine, const Stage& stage, int registers) {
@@ -185,17 +220,8 @@ int unroll_of(const Machine& machine, const Stage& stage, int registers) {
 void emit_stages(Frame& frame, const Stages& stages) {
   for (const Stage& stage : stages.stages) {
     frame.builder().note(to_string(stage));
-    switch (stage.kind) {
-      case StageKind::AcrossItems: emit_across_items(frame, stage); break;
-      case StageKind::AcrossFeatures: emit_across_features(frame, stage); break;
-      case StageKind::FoldFeatures: emit_fold_features(frame, stage); break;
-      case StageKind::CopyScalars:
-        for (const Sink& sink : stage.sinks) emit_copy_scalars(frame, sink);
-        break;
-      case StageKind::Accumulate: emit_accumulate(frame, stage); break;
-      case StageKind::AccumulateAlong: emit_accumulate_along(frame, stage); break;
-      case StageKind::Scan: emit_scan(frame, stage.sinks[0].from.value); break;
-    }
+    const bool twice = frame.block.topology && stage.uses_ids && stage.work <= kLightWork;
+    (twice ? emit_stage_twice : emit_stage)(frame, stage);
   }
 }
 

@@ -63,21 +63,28 @@ Place ItemCursor::item_of(const Place& place, ir::Value gather, Val slot) const 
 }
 
 void ItemCursor::prefetch(std::set<ir::Value>& fetched) const {
-  for (const auto& [key, run] : runs_) {
-    const std::int64_t element = size_of(run.place->dtype);
-    const std::int64_t bytes = run.place->size * element;
-    const std::int64_t distance = std::clamp(kPrefetchBytes / bytes, kNearest, kFarthest);
-    const Place ahead = item_of(*run.place, run.gather, slot_ + distance);
-    const auto fetch = [&](std::int64_t at) {
-      frame_.builder().prefetch(ahead.address({run.moving, at}));
-    };
-    // A strided run may be far longer than what is read of it.
-    const std::int64_t end = std::min(run.end, run.begin + (kPrefetchBytes / element));
-    for (std::int64_t at = run.begin; at < end; at += kCacheLine / element) fetch(at);
-    const bool straddles = bytes % kCacheLine != 0 && kCacheLine % bytes != 0;
-    if (straddles && end - run.begin > 1) fetch(end - 1);
-    fetched.insert(key.first);
-  }
+  if (runs_.empty()) return;
+  frame_.builder().when(!frame_.block.topology.value().is_local, [&] {
+    for (const auto& [key, run] : runs_) {
+      prefetch(run);
+      fetched.insert(key.first);
+    }
+  });
+}
+
+void ItemCursor::prefetch(const Run& run) const {
+  const std::int64_t element = size_of(run.place->dtype);
+  const std::int64_t bytes = run.place->size * element;
+  const std::int64_t distance = std::clamp(kPrefetchBytes / bytes, kNearest, kFarthest);
+  const Place ahead = item_of(*run.place, run.gather, slot_ + distance);
+  const auto fetch = [&](std::int64_t at) {
+    frame_.builder().prefetch(ahead.address({run.moving, at}));
+  };
+  // A strided run may be far longer than what is read of it.
+  const std::int64_t end = std::min(run.end, run.begin + (kPrefetchBytes / element));
+  for (std::int64_t at = run.begin; at < end; at += kCacheLine / element) fetch(at);
+  const bool straddles = bytes % kCacheLine != 0 && kCacheLine % bytes != 0;
+  if (straddles && end - run.begin > 1) fetch(end - 1);
 }
 
 }  // namespace tiga::cpu

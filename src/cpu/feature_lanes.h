@@ -30,6 +30,7 @@ class ItemCursor {
     std::int64_t begin, end;
   };
 
+  void prefetch(const Run& run) const;
   [[nodiscard]] Place item_of(const Place& place, ir::Value gather, Val slot) const;
 
   const Frame& frame_;

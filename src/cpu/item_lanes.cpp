@@ -4,6 +4,18 @@
 
 namespace tiga::cpu {
 
+namespace {
+
+/// Among loads at random the hardware loses track of the arrays that are read in order. Fetching
+/// those this far ahead makes a scalar weighted sum a quarter faster.
+constexpr std::int64_t kStreamAhead = 2048;
+
+void prefetch_stream(Val address) {
+  address.builder().prefetch(address.builder().offset(address, kStreamAhead));
+}
+
+}  // namespace
+
 Val ItemLanes::load(ir::Value /*value*/, const Place& place, const kernel::View& view,
                     ir::Value gather) {
   kernel::Builder& b = frame_.builder();
@@ -34,11 +46,14 @@ Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gat
   };
   if (gather) {
     const ir::Map map = frame_.program[gather].attrs.map;
+    if (map != block.topology.value().map)
+      prefetch_stream(block.topology->address(block.topology->neighbours, block.first + slot_));
     return by_lane([&](int lane) { return block.endpoint(map, slot_ + lane); });
   }
 
   const Val start = place.indexing == Indexing::Id ? block.first : b.index(0);
   const auto in_order = [&] {
+    if (block.topology) prefetch_stream(place.item(start + slot_).base);
     const Val is_dense =
         equal(place.item_stride, size_of(place.dtype)) & equal(b.index(place.size), 1);
     return b.branch(
@@ -50,6 +65,7 @@ Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gat
   };
   if (!block.topology || place.indexing != Indexing::Id) return in_order();
   const auto by_id = [&] {
+    prefetch_stream(block.topology->address(block.topology->edge_ids, start + slot_));
     return by_lane([&](int lane) { return block.topology->stored_id(start + slot_ + lane); });
   };
   return b.branch(block.topology->has_ids, by_id, in_order);

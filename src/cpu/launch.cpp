@@ -87,6 +87,7 @@ class Launcher {
     arguments_.has_ids = adjacency.edge_ids.empty() ? 0 : 1;
     arguments_.edge_ids =
         (adjacency.edge_ids.empty() ? adjacency.neighbours : adjacency.edge_ids).data();
+    arguments_.is_local = adjacency.is_local ? 1 : 0;
     chunks_ = adjacency.chunks;
     if (!needs_.whole_rows()) {
       pieces_ = Buffer(adjacency.num_pieces(), needs_.piece_record, "the pieces of long rows");

@@ -191,7 +191,8 @@ class Scheduler {
             field(arguments_, offsetof(Arguments, offsets), kPointer),
             field(arguments_, offsetof(Arguments, neighbours), kPointer),
             field(arguments_, offsetof(Arguments, edge_ids), kPointer),
-            not_equal(field(arguments_, offsetof(Arguments, has_ids)), 0)};
+            not_equal(field(arguments_, offsetof(Arguments, has_ids)), 0),
+            not_equal(field(arguments_, offsetof(Arguments, is_local)), 0)};
   }
 
   void for_each_block(const Block& tile, const std::function<void(const Block&)>& body) {

@@ -172,12 +172,15 @@ class Cutter {
   /// Puts the sink in the stage that runs the same loops at that depth.
   Demand add_sink(StageKind kind, int depth, Space space, Sink sink) {
     drop_unit_axes(space, sink);
+    bool uses_ids = !sink.stored &&
+                    (goals_[sink.goal].kind == GoalKind::Write || goals_[sink.goal].tracks_winner);
     if (kind == StageKind::AcrossItems) {
       for (std::int64_t i = 0; i < program_.type(sink.stored).size(); ++i) {
-        fit(space, sink = {{sink.stored, {i, {}}}, {}, sink.stored}, kind);
+        sink = {{sink.stored, {i, {}}}, {}, sink.stored};
+        uses_ids |= fit(space, sink, kind);
       }
     } else if (!space.empty()) {
-      fit(space, sink, kind);
+      uses_ids |= fit(space, sink, kind);
     }
     Shape variant;
     if (kind == StageKind::FoldFeatures) variant = sink.to.strides;
@@ -186,6 +189,7 @@ class Cutter {
     if (is_new) stages_.push_back({kind, space, {}});
     Stage& stage = stages_[entry->second];
     stage.work = std::min(stage.work + cost_[sink.from.value] + 1, kHeavy);
+    stage.uses_ids |= uses_ids;
     stage.sinks.push_back(std::move(sink));
     return {depth, entry->second, false, kind != StageKind::AcrossItems};
   }
@@ -199,13 +203,14 @@ class Cutter {
     }
   }
 
-  /// Splits the space until every index map under the sink is a view in it.
-  void fit(Space& space, Sink& sink, StageKind kind) {
+  /// Splits the space until every index map under the sink is a view in it. Returns whether the
+  /// sink reads anything by edge id.
+  bool fit(Space& space, Sink& sink, StageKind kind) {
     while (true) {
       Walk walk{space, sink.stored,
                 kind == StageKind::Accumulate && goals_[sink.goal].kind == GoalKind::Rows};
       const std::optional<kernel::Split> split = visit(walk, sink.from, sink.from.value);
-      if (!split) return;
+      if (!split) return walk.uses_ids;
       split->apply(space);
       split->apply(sink.from.view);
       split->apply(sink.to);
@@ -216,13 +221,17 @@ class Cutter {
     const Space& space;
     Value root;
     bool knows_row;
+    bool uses_ids = false;
     std::set<Access> seen;
   };
 
   /// `local` is the value to store on a conflict: this one, or the gather that it is read through.
   std::optional<kernel::Split> visit(Walk& walk, const Access& access, Value local) {
     const Node& node = program_[access.value];
-    if (given_[access.value] || node.operands.empty()) return std::nullopt;
+    if (given_[access.value] || node.operands.empty()) {
+      walk.uses_ids |= node.type.domain == options_.domain;
+      return std::nullopt;
+    }
     if (must_store_[access.value] && access.value != walk.root) return std::nullopt;
     const bool is_remote = local != access.value;
     if (!is_remote && !walk.seen.insert(access).second) return std::nullopt;

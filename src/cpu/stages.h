@@ -47,6 +47,8 @@ struct Stage {
   std::vector<Sink> sinks;
   /// Instructions for one element of every sink, roughly.
   int work = 0;
+  /// Whether it finds anything by edge id.
+  bool uses_ids = false;
 };
 
 struct Stages {

@@ -1,6 +1,7 @@
 #include "graph/adjacency.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -51,6 +52,26 @@ void add_chunks(Adjacency& adjacency) {
   }
 }
 
+/// Judged on the middle of the adjacency, with a table of about as many nodes as a cache holds.
+bool is_local(const Adjacency& adjacency) {
+  constexpr std::int64_t kSample = 8192;
+  constexpr std::size_t kRemembered = 509;
+  constexpr std::int64_t kEdgesPerMiss = 16;
+  const std::int64_t count = std::min(adjacency.edges, kSample);
+  const std::int64_t first = (adjacency.edges - count) / 2;
+  std::array<std::int64_t, kRemembered> recent{};
+  const auto is_recent = [&](std::size_t node) {
+    return std::cmp_equal(recent[node % kRemembered], node);
+  };
+  std::int64_t misses = 0;
+  for (std::int64_t position = first; position < first + count; ++position) {
+    const std::int64_t node = adjacency.neighbours[position];
+    misses += is_recent(node) || is_recent(node - 1) ? 0 : 1;
+    recent[node % kRemembered] = node;
+  }
+  return misses * kEdgesPerMiss <= count;
+}
+
 template <typename Index, typename Out>
 void list_chunk(const Adjacency& adjacency, const Index* offsets, const Chunk& chunk, Out* rows,
                 Out* neighbours) {
@@ -76,6 +97,7 @@ Adjacency make_adjacency(IndexArray offsets, IndexArray neighbours, IndexArray e
                       .neighbours = std::move(neighbours),
                       .edge_ids = std::move(edge_ids)};
   add_chunks(adjacency);
+  adjacency.is_local = is_local(adjacency);
   return adjacency;
 }
 

@@ -47,6 +47,9 @@ struct Adjacency {
   IndexArray edge_ids;    ///< The edge at each position. Empty when that is the position itself.
   std::vector<Chunk> chunks;  ///< In order. They cover every row, empty ones too.
   std::vector<LongRow> long_rows;
+  /// Whether nearly every neighbour is a node seen just before, or the next one, as in a mesh or a
+  /// batch of small graphs. A processor's caches and prefetchers then need no help.
+  bool is_local = false;
 
   [[nodiscard]] std::int64_t degree(std::int64_t row) const {
     return offsets[row + 1] - offsets[row];
