@@ -87,7 +87,12 @@ void bind_function(nb::module_& module) {
   bind_executable(module);
   nb::class_<rewrite::Options>(module, "Rewrites")
       .def(nb::init<>())
-      .def_rw("hoist", &rewrite::Options::hoist);
+      .def_rw("reorder_contractions", &rewrite::Options::reorder_contractions)
+      .def_rw("split_linear", &rewrite::Options::split_linear)
+      .def_rw("split_sums", &rewrite::Options::split_sums)
+      .def_rw("commute_sums", &rewrite::Options::commute_sums)
+      .def_rw("hoist", &rewrite::Options::hoist)
+      .def_rw("expand_thin_products", &rewrite::Options::expand_thin_products);
   nb::class_<Function> function(module, "Function");
   nb::class_<Derivative>(module, "Derivative")
       .def_prop_ro("executable", &Derivative::executable)

@@ -9,6 +9,8 @@
 
 #include "bindings.h"
 #include "ir/builder.h"
+#include "ir/compose.h"
+#include "ir/fold.h"
 #include "ir/interpreter.h"
 #include "ir/reducers.h"
 
@@ -58,7 +60,7 @@ void bind_enums(nb::module_& module) {
 void bind_sets(nb::module_& module) {
   bind_id<Domain>(module, "Domain");
   module.attr("UNIFORM") = kUniform;
-  nb::class_<Map>(module, "Map");
+  const nb::class_<Map> opaque(module, "Map");
   nb::class_<Sets>(module, "Sets")
       .def(nb::init<>())
       .def("add_domain", &Sets::add_domain, "name"_a)
@@ -96,7 +98,8 @@ void bind_builder(nb::module_& module) {
       .def("math", &Builder::math)
       .def("cast", &Builder::cast)
       .def("stop_gradient", &Builder::stop_gradient)
-      .def("check", &Builder::check)
+      .def("check",
+           [](Builder& b, Value x, Value holds, Fault fault) { return b.check(x, holds, fault); })
       .def("broadcast", &Builder::broadcast)
       .def("reshape", &Builder::reshape)
       .def("transpose", &Builder::transpose)
@@ -106,6 +109,15 @@ void bind_builder(nb::module_& module) {
       .def("spread", &Builder::spread)
       .def("gather", &Builder::gather)
       .def("reduce", &Builder::reduce)
+      .def("contract", &contract)
+      .def("look_up", &look_up)
+      .def("random_uniform", &random_uniform)
+      .def("reduce_logsumexp", &reduce_logsumexp)
+      .def("reduce_variance", &reduce_variance)
+      .def("reduce_deviation", &reduce_deviation)
+      .def("reduce_softmax", &reduce_softmax)
+      .def("edge_softmax", &edge_softmax)
+      .def("reduce_fold", &reduce_fold)
       .def("reduce_mean", &reduce_mean)
       .def("reduce_or", &reduce_or);
 }

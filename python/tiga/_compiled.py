@@ -46,6 +46,7 @@ class Compiled(Function):
 
     def __init__(self, program: _core.Program, input_names: Sequence[str]) -> None:
         rewrites = _core.Rewrites()
+        rewrites.split_sums = os.environ.get("TIGA_SPLIT_LINEAR") != "0"
         for name in overrides.without:
             setattr(rewrites, name, False)
         debug = os.environ.get("TIGA_DEBUG", "") not in ("", "0")

@@ -11,7 +11,7 @@ namespace {
 using namespace ir;
 
 bool worth_keeping(const Node& node) {
-  return node.op == Op::Reduce || node.op == Op::ScanFinal || node.op == Op::Total;
+  return node.op == Op::Reduce || node.op == Op::ScanFinal || is_total(node.op);
 }
 
 /// A program and its gradients, side by side in one builder.
@@ -67,7 +67,9 @@ Forward prepare_forward(const Program& program, const Mask& wanted) {
             ? node.attrs.index >= std::ssize(wanted)
             : std::ranges::any_of(node.operands, [&](Value x) { return needs_cotangent[x]; });
   }
-  const auto keeps = [&](Value value) { return worth_keeping(both[value]) && !needs_cotangent[value]; };
+  const auto keeps = [&](Value value) {
+    return worth_keeping(both[value]) && !needs_cotangent[value];
+  };
   const PerValue<bool> needed = reachable(both, joint.gradients, keeps);
 
   PerValue<bool> reached(both);
@@ -99,11 +101,12 @@ Backward backward_of(const Forward& forward, const Mask& present) {
     argument[joint.image[program.outputs()[i]]] = program.inputs().size() + i;
   }
   Builder builder(both.sets(), both.inputs());
-  const auto read_kept = [&](Builder&, Value value, std::span<const Value>) {
+  const auto read_kept = [&](Builder&, Value value, const Image&) {
     return argument[value] ? builder.input(*argument[value]) : Value();
   };
   Backward backward;
-  backward.program = builder.finish(copy(builder, both, joint.gradients, read_kept), backward.arguments);
+  backward.program =
+      builder.finish(copy(builder, both, joint.gradients, read_kept), backward.arguments);
   return backward;
 }
 

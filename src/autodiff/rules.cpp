@@ -130,7 +130,7 @@ Value of_reduce(const Site& site) {
   const Expr g = x.with(b.gather(site.cotangent, map));
   const auto to_winner = [&](Combine arg) {
     const Expr winner = x.with(b.gather(b.reduce(arg, x, map), map));
-    return select(equal(winner, x.with(b.edge_id(map.relation))), g, 0);
+    return select(equal(winner, x.with(b.item_id(x.type().domain, winner.type().dtype))), g, 0);
   };
   switch (site.node.attrs.combine) {
     case Combine::Sum: return g;
@@ -161,13 +161,21 @@ Value adjoint(const Site& site, std::size_t operand) {
     case Op::Slice: return of_slice(site);
     case Op::Concat: return of_concat(site, operand);
     case Op::Fold: return of_fold(site);
+    case Op::Product:
+      return operand == 0 ? b.product(g, b.transpose(site.operands[1], {1, 0}))
+                          : b.gram(site.operands[0], g);
+    case Op::Gram:
+      return operand == 0 ? b.product(site.operands[1], b.transpose(g, {1, 0}))
+                          : b.product(site.operands[0], g);
+    case Op::Lookup: return b.table_sum(g, site.operands[1], type.shape[0]);
+    case Op::TableSum: return b.lookup(g, site.operands[1]);
     case Op::Total: return b.spread(g, type.domain);
     case Op::Gather: return b.reduce(Combine::Sum, g, site.node.attrs.map);
     case Op::Reduce: return of_reduce(site);
     case Op::Input:
     case Op::Constant:
     case Op::Iota:
-    case Op::EdgeId:
+    case Op::ItemId:
     case Op::Degree:
     case Op::Scan:
     case Op::ScanState:

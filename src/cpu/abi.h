@@ -17,8 +17,7 @@ struct Slot {
 /// The same for all of a step's work.
 struct Arguments {
   const Slot* slots = nullptr;
-  /// Receives an ir::Fault.
-  std::int64_t* status = nullptr;
+
   const void* offsets = nullptr;
   const void* neighbours = nullptr;
   const void* edge_ids = nullptr;
@@ -30,6 +29,11 @@ struct Arguments {
   std::int64_t first_spilled = 0;
   /// The edges that `Work::edge_scratch` holds, for a kernel that takes whole rows.
   std::int64_t capacity = 0;
+};
+
+/// What a failed check reports: the arguments of `ir::raise`.
+struct Status {
+  std::int64_t fault = 0, value = 0, length = 0;
 };
 
 /// One call of the kernel. A long row takes one for each piece, and then one with no edges that
@@ -45,6 +49,7 @@ struct Work {
   std::byte* totals = nullptr;
   std::byte* scratch = nullptr;
   std::byte* edge_scratch = nullptr;
+  Status* status = nullptr;
 };
 
 using Entry = void (*)(const Arguments*, const Work*);

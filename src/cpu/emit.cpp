@@ -34,6 +34,18 @@ void emit_across_items(const Frame& frame, const Stage& stage) {
   });
 }
 
+void put(const Frame& frame, const Stage& stage, const Sink& sink, Evaluator& evaluator, Val slot,
+         const Point& point) {
+  if (stage.kind == StageKind::AcrossFeatures) {
+    const Val value = evaluator.evaluate(sink);
+    return frame.block.item_of(frame.destination(sink), slot).store(sink.to, point, value);
+  }
+  const Place row = frame.table_row(frame.destination(sink), ir::size_of(stage.space),
+                                    frame.goals[sink.goal].partner, slot);
+  row.store(sink.to, point,
+            evaluator.accumulate(ir::Combine::Sum, row.load(sink.to, point), sink.from));
+}
+
 void emit_across_features(Frame& frame, const Stage& stage) {
   kernel::Builder& b = frame.builder();
   const Strips strips{stage.space, all_axes(stage.space), frame.machine.lanes,
@@ -45,8 +57,7 @@ void emit_across_features(Frame& frame, const Stage& stage) {
       for (const Point& point : strip) {
         cursor.at(point, [&](Evaluator& evaluator) {
           for (const Sink& sink : stage.sinks) {
-            const Val value = evaluator.evaluate(sink);
-            frame.block.item_of(frame.destination(sink), slot).store(sink.to, point, value);
+            put(frame, stage, sink, evaluator, slot, point);
           }
         });
       }
@@ -181,6 +192,9 @@ void emit_copy_scalars(const Frame& frame, const Sink& sink) {
 void emit_stage(Frame& frame, const Stage& stage) {
   switch (stage.kind) {
     case StageKind::AcrossItems: return emit_across_items(frame, stage);
+    case StageKind::Product: return emit_product(frame, stage.sinks[0].stored);
+    case StageKind::Gram: return emit_gram(frame, stage.sinks[0].goal);
+    case StageKind::AddToTable:
     case StageKind::AcrossFeatures: return emit_across_features(frame, stage);
     case StageKind::FoldFeatures: return emit_fold_features(frame, stage);
     case StageKind::CopyScalars:

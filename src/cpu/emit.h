@@ -5,11 +5,16 @@
 
 namespace tiga::cpu {
 
+/// Every tile's height divides this, so blocks of a multiple of it leave no tile half used.
+inline constexpr std::int64_t kTileUnit = 48;
+
 /// Emits every stage, in order, for the frame's block.
 void emit_stages(Frame& frame, const Stages& stages);
 
 void emit_accumulate(Frame& frame, const Stage& stage);
 void emit_accumulate_along(const Frame& frame, const Stage& stage);
+void emit_product(const Frame& frame, ir::Value product);
+void emit_gram(const Frame& frame, std::size_t goal);
 void emit_scan(const Frame& frame, ir::Value scan);
 
 /// Merges the partial results in `from`, of later edges, into `into`. Both are fixed places.

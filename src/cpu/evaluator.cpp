@@ -1,5 +1,6 @@
 #include "cpu/evaluator.h"
 
+#include "cpu/abi.h"
 #include "cpu/elementary.h"
 #include "support/error.h"
 
@@ -50,6 +51,25 @@ std::vector<Access> Evaluator::operands(const Access& access) const {
   return std::move(*accesses);
 }
 
+Val Evaluator::check(const ir::Node& node, std::span<const Access> operands) {
+  kernel::Builder& b = frame_.builder();
+  const Val value = evaluate(operands[0]);
+  const Val failed = lanes_.where_valid(!evaluate(operands[1]));
+  b.when(b.any(failed), [&] {
+    const Val culprits =
+        select(failed, b.cast(value, DType::I64), ir::Scalar::lowest(DType::I64).as_integer());
+    Val culprit = b.extract(culprits, 0);
+    for (int lane = 1; lane < culprits.lanes(); ++lane)
+      culprit = max(culprit, b.extract(culprits, lane));
+    const Val status = frame_.machine.status;
+    b.store(b.offset(status, offsetof(Status, fault)),
+            b.index(static_cast<std::int64_t>(node.attrs.fault)));
+    b.store(b.offset(status, offsetof(Status, value)), culprit);
+    b.store(b.offset(status, offsetof(Status, length)), b.index(node.attrs.length));
+  });
+  return value;
+}
+
 Val Evaluator::compute(const Access& access, ir::Value gather) {
   kernel::Builder& b = frame_.builder();
   const ir::Node& node = frame_.program[access.value];
@@ -57,19 +77,15 @@ Val Evaluator::compute(const Access& access, ir::Value gather) {
   switch (node.op) {
     case Op::Constant: return b.constant(node.attrs.scalar, {dtype});
     case Op::Iota: return b.cast(lanes_.offsets(access.view), dtype);
-    case Op::EdgeId: return b.cast(lanes_.edge_ids(), dtype);
+    case Op::ItemId: return b.cast(lanes_.ids(), dtype);
+    case Op::Lookup: return lanes_.look_up(node, access.view);
     case Op::Math: {
       Vals values;
       for (const Access& operand : operands(access)) values.push_back(evaluate(operand));
       return math(frame_.machine.target, node.attrs.math, values);
     }
     case Op::Cast: return b.cast(evaluate(operands(access)[0]), dtype);
-    case Op::Check: {
-      const Val failed = b.any(lanes_.where_valid(!evaluate(operands(access)[1])));
-      const Val code = b.index(static_cast<std::int64_t>(node.attrs.fault));
-      b.when(failed, [&] { b.store(frame_.machine.status, code); });
-      return evaluate(operands(access)[0]);
-    }
+    case Op::Check: return check(node, operands(access));
     case Op::Fold: {
       Val sum;
       for (const Access& term : operands(access)) sum = accumulate(node.attrs.combine, sum, term);
@@ -85,7 +101,10 @@ Val Evaluator::compute(const Access& access, ir::Value gather) {
     case Op::Spread: return evaluate(operands(access)[0], gather);
     case Op::Input:
     case Op::Degree:
+    case Op::Product:
     case Op::Total:
+    case Op::Gram:
+    case Op::TableSum:
     case Op::Reduce:
     case Op::Scan:
     case Op::ScanState:

@@ -21,7 +21,8 @@ class Lanes {
                    ir::Value gather) = 0;
   /// The offset in its item of each lane's element.
   virtual Val offsets(const kernel::View& view) = 0;
-  virtual Val edge_ids() = 0;
+  virtual Val look_up(const ir::Node& lookup, const kernel::View& view) = 0;
+  virtual Val ids() = 0;
   /// `mask`, cleared in the lanes that hold no item.
   virtual Val where_valid(Val mask) = 0;
 };
@@ -38,6 +39,7 @@ class Evaluator {
   Val accumulate(ir::Combine combine, Val sum, kernel::Access access);
 
  private:
+  Val check(const ir::Node& node, std::span<const kernel::Access> operands);
   Val compute(const kernel::Access& access, ir::Value gather);
   [[nodiscard]] std::vector<kernel::Access> operands(const kernel::Access& access) const;
 

@@ -43,7 +43,15 @@ class ItemCursor::FeatureLanes final : public Lanes {
            b.cast(first.moving + first.fixed, DType::I32);
   }
 
-  Val edge_ids() override { return cursor_.frame_.block.id(cursor_.slot_); }
+  Val look_up(const ir::Node& lookup, const kernel::View& view) override {
+    const Frame& frame = cursor_.frame_;
+    return frame
+        .table_row(frame.place_of(lookup.operands[0]), lookup.type.size(), lookup.operands[1],
+                   cursor_.slot_)
+        .load(view, point_);
+  }
+
+  Val ids() override { return cursor_.frame_.block.id(cursor_.slot_); }
   Val where_valid(Val mask) override { return mask; }
 
  private:

@@ -17,6 +17,21 @@ const Place* Frame::find(ir::Value value) const {
   return nullptr;
 }
 
+const Place& Frame::place_of(ir::Value value) const {
+  while (find(value) == nullptr) value = program[value].operands.at(0);
+  return *find(value);
+}
+
+Place Frame::table_row(const Place& table, std::int64_t row_size, ir::Value index, Val slot) const {
+  kernel::Builder& b = builder();
+  const Val picked =
+      b.cast(block.item_of(place_of(index), slot).load({b.index(0)}, 0, 1), DType::I64);
+  Place row = table.item(b.index(0));
+  row.base = row.address({min(max(picked, 0), (table.size / row_size) - 1) * row_size});
+  row.size = row_size;
+  return row;
+}
+
 std::map<ir::Value, Place> place_stored(const ir::Program& program, const Stages& stages,
                                         Arena& arena, Val capacity) {
   std::map<ir::Value, Place> places;

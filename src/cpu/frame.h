@@ -32,7 +32,7 @@ struct Machine {
   const Target& target;
   /// Of every full vector.
   int lanes;
-  /// Receives the code of a failed check.
+  /// The address of a Status.
   Val status;
   Arena& scratch;
 };
@@ -59,6 +59,11 @@ struct Frame {
   [[nodiscard]] kernel::Builder& builder() const { return machine.builder; }
   /// Where a value is, preferring scratch; null if it must be computed.
   [[nodiscard]] const Place* find(ir::Value value) const;
+  /// Where a value is that the stages keep in memory, perhaps in another shape.
+  [[nodiscard]] const Place& place_of(ir::Value value) const;
+  /// The row of `table` that the integer `index` picks for a slot.
+  [[nodiscard]] Place table_row(const Place& table, std::int64_t row_size, ir::Value index,
+                                Val slot) const;
   [[nodiscard]] const Place& destination(const Sink& sink) const {
     return sink.stored ? stored.at(sink.stored) : outlets[sink.goal].value;
   }

@@ -31,12 +31,19 @@ Yield& yield_of(Part& part, const Goal& goal) {
     return other.kind == goal.kind && other.source == goal.source && other.combine == goal.combine;
   };
   const auto found = std::ranges::find_if(part.goals, same);
-  if (goal.kind != GoalKind::Write && found != part.goals.end()) {
+  if (goal.ends_rows() && found != part.goals.end()) {
     found->tracks_winner |= goal.tracks_winner;
     return part.yields[found - part.goals.begin()];
   }
   part.goals.push_back(goal);
   return part.yields.emplace_back();
+}
+
+Goal total_goal(const Node& node) {
+  if (node.op == Op::Total) return {GoalKind::Total, node.operands[0]};
+  return {.kind = node.op == Op::Gram ? GoalKind::Gram : GoalKind::Table,
+          .source = node.operands[0],
+          .partner = node.operands[1]};
 }
 
 /// A maximum and its winner share one goal.
@@ -64,11 +71,11 @@ StepGoals find_goals(const Program& program, const plan::Step& step, const Targe
   for (const Value value : step.computes) {
     const Node& node = program[value];
     result.has_scans |= node.op == Op::Scan;
-    handled[value] = node.op == Op::Total || node.op == Op::Reduce || node.op == Op::ScanFinal;
+    handled[value] = is_total(node.op) || node.op == Op::Reduce || node.op == Op::ScanFinal;
     if (!handled[value]) continue;
     const Value x = node.operands[0];
-    if (node.op == Op::Total) {
-      yield_of(part_for(x), {GoalKind::Total, x}).value = value;
+    if (is_total(node.op)) {
+      yield_of(part_for(x), total_goal(node)).value = value;
     } else if (node.op == Op::ScanFinal) {
       yield_of(result.edges, {GoalKind::States, x}).states[node.attrs.index] = value;
     } else if (step.scatters(node)) {

@@ -71,7 +71,18 @@ Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gat
   return b.branch(block.topology->has_ids, by_id, in_order);
 }
 
-Val ItemLanes::edge_ids() {
+Val ItemLanes::look_up(const ir::Node& lookup, const kernel::View& view) {
+  kernel::Builder& b = frame_.builder();
+  Vals found;
+  for (int lane = 0; lane < frame_.machine.lanes; ++lane) {
+    const Place row = frame_.table_row(frame_.place_of(lookup.operands[0]), lookup.type.size(),
+                                       lookup.operands[1], clamped(lane));
+    found.push_back(row.load({b.index(0), view.base}, 0, 1));
+  }
+  return b.pack(found);
+}
+
+Val ItemLanes::ids() {
   Vals ids;
   for (int lane = 0; lane < frame_.machine.lanes; ++lane)
     ids.push_back(frame_.block.id(slot_ + lane));

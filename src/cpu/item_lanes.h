@@ -13,7 +13,8 @@ class ItemLanes final : public Lanes {
   Val load(ir::Value value, const Place& place, const kernel::View& view,
            ir::Value gather) override;
   Val offsets(const kernel::View& view) override { return frame_.builder().index(view.base); }
-  Val edge_ids() override;
+  Val look_up(const ir::Node& lookup, const kernel::View& view) override;
+  Val ids() override;
   Val where_valid(Val mask) override;
 
  private:

@@ -34,7 +34,7 @@ class Launcher {
  public:
   Launcher(const Launch& launch, const Workers& workers)
       : launch_(launch), needs_(launch.needs), workers_(workers) {
-    arguments_ = {.slots = launch.slots.data(), .status = &status_, .capacity = needs_.capacity};
+    arguments_ = {.slots = launch.slots.data(), .capacity = needs_.capacity};
     if (launch.adjacency != nullptr) {
       bind(*launch.adjacency);
     } else {
@@ -64,7 +64,7 @@ class Launcher {
       run_in_rounds();
     }
     if (launch_.adjacency != nullptr && !needs_.whole_rows()) finish_long_rows();
-    if (status_ != 0) ir::raise(static_cast<ir::Fault>(status_));
+
     for (const TotalResult& total : launch_.totals) {
       (total.dtype == DType::F32
            ? add_partials<float>
@@ -112,7 +112,11 @@ class Launcher {
     work.totals = totals_.data() + (record * needs_.totals_record);
     work.scratch = scratch_.data() + (worker * worker_bytes_);
     work.edge_scratch = work.scratch + needs_.scratch;
+    Status status;
+    work.status = &status;
     launch_.entry(&arguments_, &work);
+    if (status.fault != 0)
+      ir::raise(static_cast<ir::Fault>(status.fault), status.value, status.length);
   }
 
   void call(const Chunk& chunk, std::int64_t record, int worker) const {
@@ -169,7 +173,7 @@ class Launcher {
   const Needs& needs_;
   const Workers& workers_;
   Arguments arguments_;
-  std::int64_t status_ = 0;
+
   std::vector<Chunk> own_chunks_;
   std::span<const Chunk> chunks_;
   int threads_ = 1;

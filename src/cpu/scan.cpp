@@ -66,7 +66,7 @@ class ScanEmitter {
       given[value] = true;
       frame.given[value] = k < std::ssize(current_)
                                ? current_[k]
-                               : outer_.block.item_of(*outer_.find(node_.operands[k]), slot);
+                               : outer_.block.item_of(outer_.place_of(node_.operands[k]), slot);
     }
     const Stages stages = cut_stages(body_, given, goals_, {.domain = node_.type.domain});
     frame.stored = place_stored(body_, stages, outer_.machine.scratch, b.index(1));

@@ -22,9 +22,15 @@ constexpr std::int64_t kLongestBlock = 512;
 /// More than any work holds.
 constexpr std::int64_t kUnbounded = std::int64_t{1} << 40;
 
-std::int64_t items_for(std::int64_t item_bytes) {
-  const std::int64_t fitting = kBlockBytes / std::max<std::int64_t>(item_bytes, 1);
-  return std::clamp(fitting / kCapacityUnit * kCapacityUnit, kCapacityUnit, kLongestBlock);
+std::int64_t items_for(std::int64_t item_bytes, const Part& part) {
+  const auto is_tiled = [](const Stage& stage) {
+    return stage.kind == StageKind::Product || stage.kind == StageKind::Gram;
+  };
+  const std::int64_t unit =
+      std::ranges::any_of(part.stages.stages, is_tiled) ? kTileUnit : kCapacityUnit;
+  const std::int64_t fitting =
+      std::min(kBlockBytes / std::max<std::int64_t>(item_bytes, 1), kLongestBlock);
+  return std::max(fitting / unit * unit, unit);
 }
 
 class Scheduler {
@@ -36,7 +42,7 @@ class Scheduler {
         arguments_(b_.parameter(kPointer)),
         work_(b_.parameter(kPointer)),
         scratch_(field(work_, offsetof(Work, scratch), kPointer), b_.index(1), kAlignment),
-        machine_{b_, target, goals_.lanes, field(arguments_, offsetof(Arguments, status), kPointer),
+        machine_{b_, target, goals_.lanes, field(work_, offsetof(Work, status), kPointer),
                  scratch_} {}
 
   Schedule run() && {
@@ -90,9 +96,9 @@ class Scheduler {
       needs_.cost += static_cast<ir::Cost>(program_.type(value).size());
 
     const bool streams = edge_bytes == 0 && !stages.needs_rows;
-    block_edges_ = streams || goals_.has_scans ? kUnbounded : items_for(edge_bytes);
-    needs_.capacity = goals_.has_scans ? 0 : items_for(edge_bytes) + kCapacityUnit;
-    tile_rows_ = items_for(row_bytes);
+    block_edges_ = streams || goals_.has_scans ? kUnbounded : items_for(edge_bytes, goals_.edges);
+    needs_.capacity = goals_.has_scans ? 0 : items_for(edge_bytes, goals_.edges) + kCapacityUnit;
+    tile_rows_ = items_for(row_bytes, goals_.nodes);
     if (goals_.nodes.goals.empty() && std::ranges::all_of(goals_.edges.goals, [](const Goal& goal) {
           return !goal.tracks_winner;
         })) {
@@ -143,6 +149,9 @@ class Scheduler {
         }
         break;
       case GoalKind::Total:
+      case GoalKind::Gram:
+      case GoalKind::Table:
+        type = program_.type(yield.value);
         needs_.totals[yield.value] = needs_.totals_record;
         outlet.value = Place::rows(
             b_.offset(field(work_, offsetof(Work, totals), kPointer), needs_.totals_record),
@@ -219,13 +228,10 @@ class Scheduler {
 
   void emit_rows(const Block& tile) {
     const Part& part = goals_.edges;
-    const auto of_rows = [](const Goal& goal) {
-      return goal.kind == GoalKind::Rows || goal.kind == GoalKind::States;
-    };
     const std::map<Value, Place> reads = given_;
     std::vector<Outlet> outlets(part.goals.size());
     for (std::size_t i = 0; i < outlets.size(); ++i) {
-      if (of_rows(part.goals[i]))
+      if (part.goals[i].ends_rows())
         outlets[i] = outlet_for(part.goals[i], part.yields[i], tile, tile);
     }
     const Val capacity = needs_.whole_rows() ? field(arguments_, offsetof(Arguments, capacity))
@@ -235,7 +241,8 @@ class Scheduler {
     for_each_block(tile, [&](Block block) {
       std::vector<Outlet> to = in_record(outlets, field(work_, offsetof(Work, piece)), is_piece());
       for (std::size_t i = 0; i < to.size(); ++i) {
-        if (!of_rows(part.goals[i])) to[i] = outlet_for(part.goals[i], part.yields[i], block, tile);
+        if (!part.goals[i].ends_rows())
+          to[i] = outlet_for(part.goals[i], part.yields[i], block, tile);
       }
       if (part.stages.needs_rows) {
         block.rows = arena.take(size_of(block.topology.value().index_type));

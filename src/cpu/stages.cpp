@@ -81,13 +81,31 @@ class Cutter {
       height_[value] = std::max(height_[value], height_[operand] + 1);
     }
     if (node.op == Op::Fold) cost = (cost + 1) * kShortFold;
+    if (node.op == Op::Product || node.op == Op::Lookup || node.op == Op::Scan) {
+      for (const Value operand : node.operands) keep_in_memory(operand);
+      cost = height_[value] = 0;
+    }
     cost_[value] = is_local ? std::min(cost, kHeavy) : 0;
-    if (is_long_fold(node) || node.op == Op::ScanState || height_[value] > kMaxDepth) {
-      must_store_[value] = node.op != Op::Scan;
+    if (is_long_fold(node) || node.op == Op::Product || node.op == Op::ScanState ||
+        height_[value] > kMaxDepth) {
+      must_store_[value] = true;
       height_[value] = 0;
       // Maths on narrow values in scratch is best done across items, as they lie.
       cost_[value] = is_narrow(value) ? kCheap + 1 : 0;
     }
+  }
+
+  /// For an operand that is read by address. A reshape of what is in memory is there too.
+  void keep_in_memory(Value value) {
+    while (!given_[value] && program_[value].op == Op::Reshape) value = program_[value].operands[0];
+    must_store_[value] |= !given_[value];
+  }
+
+  /// A stage with loops of its own, which shares them with no other.
+  void add_alone(StageKind kind, int depth, const Sink& sink, std::span<const Value> operands) {
+    by_key_[{depth, kind, {}, {std::ssize(stages_)}}] = stages_.size();
+    stages_.push_back({kind, {}, {sink}, kHeavy});
+    for (const Value operand : operands) demand_[operand].add({.depth = depth});
   }
 
   void add_goal(std::size_t index) {
@@ -96,9 +114,19 @@ class Cutter {
     if (goal.kind == GoalKind::States) return demand_[goal.source].add({.depth = 0});
     if (size == 0) return;
     const Sink sink{.from = {goal.source, {0, {1}}}, .to = {0, {1}}, .goal = index};
+    if (goal.partner) {
+      keep_in_memory(goal.partner);
+      demand_[goal.partner].add({.depth = 0});
+    }
+    if (goal.kind == GoalKind::Gram) {
+      keep_in_memory(goal.source);
+      return add_alone(StageKind::Gram, 0, sink, {&goal.source, 1});
+    }
     const bool narrow = is_narrow(goal.source);
     StageKind kind = StageKind::Accumulate;
-    if (goal.kind == GoalKind::Write) {
+    if (goal.kind == GoalKind::Table) {
+      kind = StageKind::AddToTable;
+    } else if (goal.kind == GoalKind::Write) {
       kind = narrow && size == 1 ? StageKind::CopyScalars : StageKind::AcrossFeatures;
     } else if (narrow && !goal.tracks_winner && (size <= 2 || cost_[goal.source] > kCheap)) {
       kind = StageKind::AccumulateAlong;
@@ -119,7 +147,8 @@ class Cutter {
       if (node.op != Op::ScanState) return store(value, demand.depth + 1);
     }
     if (given_[value]) return;
-    if (node.op == Op::Scan) return add_scan(value, demand.depth + 1);
+    if (node.op == Op::Scan)
+      return add_alone(StageKind::Scan, demand.depth + 1, {{value, {}}}, node.operands);
     demand.repeated |= node.op == Op::Broadcast && demand.one_item_at_a_time;
     for (const Value operand : node.operands) demand_[operand].add(demand);
   }
@@ -127,6 +156,9 @@ class Cutter {
   /// Adds the sinks that compute `value` into scratch.
   void store(Value value, int depth) {
     const Node& node = program_[value];
+    if (!given_[value] && node.op == Op::Product) {
+      return add_alone(StageKind::Product, depth, {{value, {}}, {}, value}, node.operands);
+    }
     if (!given_[value] && is_long_fold(node)) {
       const Value x = node.operands[0];
       const Shape space = kernel::around(program_.type(x).shape, node.attrs.axis);
@@ -155,17 +187,6 @@ class Cutter {
       const Sink sink{{part, {0, {run, 1}}}, {start, {whole[1] * whole[2], 1}}, value};
       demand_[part].add(add_sink(StageKind::AcrossFeatures, depth, {whole[0], run}, sink));
       start += run;
-    }
-  }
-
-  void add_scan(Value scan, int depth) {
-    by_key_[{depth, StageKind::Scan, {}, {static_cast<std::int64_t>(scan.index())}}] =
-        stages_.size();
-    stages_.push_back({StageKind::Scan, {}, {{.from = {scan, {}}}}, kHeavy});
-    for (const Value operand : program_[scan].operands) {
-      if (given_[operand]) continue;
-      must_store_[operand] = true;
-      demand_[operand].add({.depth = depth});
     }
   }
 
@@ -228,6 +249,7 @@ class Cutter {
   /// `local` is the value to store on a conflict: this one, or the gather that it is read through.
   std::optional<kernel::Split> visit(Walk& walk, const Access& access, Value local) {
     const Node& node = program_[access.value];
+    if (node.op == Op::Lookup) return std::nullopt;
     if (given_[access.value] || node.operands.empty()) {
       walk.uses_ids |= node.type.domain == options_.domain;
       return std::nullopt;
@@ -273,8 +295,9 @@ Stages cut_stages(const Program& program, const PerValue<bool>& given, std::span
 }
 
 std::string to_string(const Stage& stage) {
-  constexpr std::array kNames{"across items", "across features",  "fold features", "copy scalars",
-                              "accumulate",   "accumulate along", "scan"};
+  constexpr std::array kNames{
+      "across items",     "across features", "fold features", "copy scalars", "accumulate",
+      "accumulate along", "product",         "gram",          "add to table", "scan"};
   const auto show = [](const Sink& sink) {
     return to_string(sink.stored ? sink.stored : sink.from.value);
   };

@@ -11,6 +11,8 @@ enum class GoalKind : std::uint8_t {
   Write,   ///< `source` goes to memory.
   Rows,    ///< It is combined over each row.
   Total,   ///< It is summed over all items.
+  Gram,    ///< Its outer products with `partner` are.
+  Table,   ///< It is added to the row of a table that `partner` picks.
   States,  ///< It is a scan, whose states are wanted at the rows' ends.
 };
 
@@ -21,6 +23,11 @@ struct Goal {
   ir::Combine combine = ir::Combine::Sum;
   /// Of a maximum or minimum: the winning edge is wanted as well.
   bool tracks_winner = false;
+  ir::Value partner;
+
+  [[nodiscard]] bool ends_rows() const {
+    return kind == GoalKind::Rows || kind == GoalKind::States;
+  }
 };
 
 enum class StageKind : std::uint8_t {
@@ -30,6 +37,9 @@ enum class StageKind : std::uint8_t {
   CopyScalars,      ///< One-element values from scratch to memory.
   Accumulate,       ///< Row by row and strip by strip, with accumulators in registers.
   AccumulateAlong,  ///< Narrow values from scratch, with the lanes along each row.
+  Product,          ///< Tiles of items against a matrix, with the results in registers.
+  Gram,             ///< Tiles of a matrix, summed over the items.
+  AddToTable,       ///< As AcrossFeatures, adding to the destination.
   Scan,
 };
 

@@ -88,7 +88,10 @@ Value Builder::iota(std::int64_t extent, DType dtype) {
   return apply(Op::Iota, {}, {.dtype = dtype, .shape = {extent}});
 }
 
-Value Builder::edge_id(RelationId relation) { return apply(Op::EdgeId, {}, {.map = {relation}}); }
+Value Builder::item_id(Domain domain, DType dtype) {
+  return apply(Op::ItemId, {}, {.domain = domain, .dtype = dtype});
+}
+
 Value Builder::degree(Map map) { return apply(Op::Degree, {}, {.map = map}); }
 
 Value Builder::math(Math math, std::vector<Value> operands) {
@@ -101,11 +104,11 @@ Value Builder::math(Math math, std::vector<Value> operands) {
 Value Builder::cast(Value value, DType dtype) { return apply(Op::Cast, {value}, {.dtype = dtype}); }
 Value Builder::stop_gradient(Value value) { return apply(Op::StopGradient, {value}); }
 
-Value Builder::check(Value value, Value holds, Fault fault) {
+Value Builder::check(Value value, Value holds, Fault fault, std::int64_t length) {
   const Domain domain = std::max(type(value).domain, type(holds).domain);
   const Shape shape = broadcast_shapes(type(value).shape, type(holds).shape);
   const auto conform = [&](Value operand) { return spread(broadcast(operand, shape), domain); };
-  return apply(Op::Check, {conform(value), conform(holds)}, {.fault = fault});
+  return apply(Op::Check, {conform(value), conform(holds)}, {.fault = fault, .length = length});
 }
 
 Value Builder::broadcast(Value value, const Shape& shape) {
@@ -151,11 +154,23 @@ Value Builder::fold(Combine combine, Value value, std::vector<std::size_t> axes)
   return value;
 }
 
+Value Builder::product(Value value, Value matrix) { return apply(Op::Product, {value, matrix}); }
+Value Builder::lookup(Value table, Value index) { return apply(Op::Lookup, {table, index}); }
+
 Value Builder::spread(Value value, Domain domain) {
   return type(value).domain == domain ? value : apply(Op::Spread, {value}, {.domain = domain});
 }
 
 Value Builder::total(Value value) { return apply(Op::Total, {value}); }
+
+Value Builder::gram(Value left, Value right) {
+  const Domain domain = std::max(type(left).domain, type(right).domain);
+  return apply(Op::Gram, {spread(left, domain), spread(right, domain)});
+}
+
+Value Builder::table_sum(Value value, Value index, std::int64_t rows) {
+  return apply(Op::TableSum, {value, index}, {.length = rows});
+}
 
 Value Builder::gather(Value value, Map map) {
   return apply(Op::Gather, {spread(value, sets().nodes(map))}, {.map = map});
@@ -177,7 +192,8 @@ Value Builder::scan(const Program& body, Map map, bool reverse, std::span<const 
   for (std::size_t i = 0; i < operands.size(); ++i) {
     if (!needed[i]) continue;
     const Type& seen = lean.inputs_.emplace_back(body.inputs().at(i));
-    kept.push_back(spread(operands[i], i < body.outputs().size() ? sets().nodes(map) : seen.domain));
+    kept.push_back(
+        spread(operands[i], i < body.outputs().size() ? sets().nodes(map) : seen.domain));
   }
   for (Node& node : lean.nodes_) {
     if (node.op != Op::Input) continue;
@@ -220,9 +236,8 @@ std::vector<Value> copy(Builder& builder, const Program& program, std::span<cons
   for (const Value value : program.values()) {
     if (!needed[value]) continue;
     const Node& node = program[value];
-    const std::vector<Value> operands = images(node.operands);
-    const Value replaced = rule ? rule(builder, value, operands) : Value();
-    image[value] = replaced ? replaced : builder.apply(node.op, operands, node.attrs);
+    const Value replaced = rule ? rule(builder, value, image) : Value();
+    image[value] = replaced ? replaced : builder.apply(node.op, images(node.operands), node.attrs);
   }
   return images(roots);
 }

@@ -35,14 +35,14 @@ class Builder {
   /// A constant of any type, spread over the type's domain.
   Value filled(Scalar scalar, const Type& type);
   Value iota(std::int64_t extent, DType dtype);
-  Value edge_id(RelationId relation);
+  Value item_id(Domain domain, DType dtype);
   Value degree(Map map);
 
   /// Feature shapes broadcast as NumPy's do. Element types must agree.
   Value math(Math math, std::vector<Value> operands);
   Value cast(Value value, DType dtype);
   Value stop_gradient(Value value);
-  Value check(Value value, Value holds, Fault fault);
+  Value check(Value value, Value holds, Fault fault, std::int64_t length = 0);
 
   /// Missing leading axes are added.
   Value broadcast(Value value, const Shape& shape);
@@ -53,11 +53,15 @@ class Builder {
   Value concat(std::vector<Value> parts, std::size_t axis);
   /// Folds each of `axes` to an extent of 1.
   Value fold(Combine combine, Value value, std::vector<std::size_t> axes);
+  Value product(Value value, Value matrix);
+  Value lookup(Value table, Value index);
 
   /// A value that is on `domain` already stays as it is. So the operations below that need an
   /// operand on some domain take a uniform one too.
   Value spread(Value value, Domain domain);
   Value total(Value value);
+  Value gram(Value left, Value right);
+  Value table_sum(Value value, Value index, std::int64_t rows);
   Value gather(Value value, Map map);
   Value reduce(Combine combine, Value value, Map map);
 
@@ -77,9 +81,11 @@ class Builder {
 /// The shape that NumPy's rule gives, or a value error.
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
-/// Given a value of the old program and its operands' replacements, returns its own replacement, or
-/// none to have the operation copied.
-using Rule = std::function<Value(Builder&, Value, std::span<const Value>)>;
+/// What each value of an old program has become in a new one.
+using Image = PerValue<Value>;
+/// Given a value of the old program, and the image of all that it depends on, returns its
+/// replacement, or none to have the operation copied.
+using Rule = std::function<Value(Builder&, Value, const Image&)>;
 
 /// Builds what `roots` need of `program` again in `builder`, and returns what they became.
 std::vector<Value> copy(Builder& builder, const Program& program, std::span<const Value> roots,

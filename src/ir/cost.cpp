@@ -11,6 +11,9 @@ Cost work_of(const Program& program, Value value) {
     case Op::Check:
     case Op::Concat: return size;
     case Op::Fold: return static_cast<Cost>(program.type(node.operands[0]).size());
+    case Op::Product: return size * static_cast<Cost>(program.type(node.operands[1]).shape[0]);
+    case Op::Gram:
+      return static_cast<Cost>(program.type(node.operands[0]).size() * node.type.shape[1]);
     default: return 0;
   }
 }

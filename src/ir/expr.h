@@ -10,7 +10,7 @@ class Expr {
  public:
   Expr(Builder& builder, Value value) : builder_(&builder), value_(value) {}
 
-  // NOLINTNEXTLINE(google-explicit-constructor): an Expr goes wherever a Value does
+  // NOLINTNEXTLINE(misc-explicit-constructor): an Expr goes wherever a Value does
   operator Value() const { return value_; }
   [[nodiscard]] Builder& builder() const { return *builder_; }
   [[nodiscard]] Type type() const { return builder_->type(value_); }

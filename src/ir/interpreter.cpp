@@ -95,13 +95,15 @@ class Interpreter {
       case Op::Input: return inputs_[attrs.index].at(flat);
       case Op::Constant: return attrs.scalar;
       case Op::Iota: return Scalar::integer(offset).to(attrs.dtype);
-      case Op::EdgeId: return Scalar::integer(item);
+      case Op::ItemId: return Scalar::integer(item).to(attrs.dtype);
       case Op::Degree: return Scalar::integer(std::ssize(row(attrs.map, item)));
       case Op::Math: return math(node, item, offset);
       case Op::Cast:
         return at(x, item, offset).to(is_float(attrs.dtype) ? DType::F64 : attrs.dtype);
       case Op::Check:
-        if (at(node.operands[1], item, offset).as_integer() == 0) raise(attrs.fault);
+        if (at(node.operands[1], item, offset).as_integer() == 0) {
+          raise(attrs.fault, at(x, item, offset).as_integer(), attrs.length);
+        }
         return at(x, item, offset);
       case Op::StopGradient:
       case Op::Reshape:
@@ -111,7 +113,12 @@ class Interpreter {
       case Op::Slice:
       case Op::Concat:
       case Op::Fold: return along_axes(node, item, unravel(offset, node.type.shape));
-      case Op::Total: return total(node, offset);
+      case Op::Product: return product(node, item, offset);
+      case Op::Lookup:
+        return at(x, 0, (table_row(node, program_.type(x), item) * node.type.size()) + offset);
+      case Op::Total:
+      case Op::Gram:
+      case Op::TableSum: return total(node, offset);
       case Op::Gather: return at(x, ends(attrs.map).at(item), offset);
       case Op::Reduce: return reduce(node, item, offset);
       case Op::ScanState: return scans_[x].states.at(attrs.index).at(flat);
@@ -123,6 +130,7 @@ class Interpreter {
 
   [[nodiscard]] Scalar math(const Node& node, Index item, Index offset) const {
     std::vector<Scalar> operands;
+    operands.reserve(node.operands.size());
     for (const Value operand : node.operands) operands.push_back(at(operand, item, offset));
     return evaluate(node.attrs.math, program_.type(node.operands.back()).dtype, operands);
   }
@@ -147,11 +155,43 @@ class Interpreter {
     return result;
   }
 
-  [[nodiscard]] Scalar total(const Node& node, Index offset) const {
-    const Value x = node.operands[0];
+  [[nodiscard]] Scalar product(const Node& node, Index item, Index offset) const {
+    const Shape& matrix = program_.type(node.operands[1]).shape;
     double sum = 0;
-    for (Index item = 0; item < count(program_.type(x).domain); ++item) {
-      sum += at(x, item, offset).as_real();
+    for (Index k = 0; k < matrix[0]; ++k) {
+      sum += at(node.operands[0], item, (offset / matrix[1] * matrix[0]) + k).as_real() *
+             at(node.operands[1], 0, (k * matrix[1]) + (offset % matrix[1])).as_real();
+    }
+    return Scalar::real(sum);
+  }
+
+  [[nodiscard]] Index table_row(const Node& node, const Type& table, Index item) const {
+    return std::clamp<Index>(at(node.operands[1], item, 0).as_integer(), 0, table.shape[0] - 1);
+  }
+
+  /// What one item adds to an element of a total.
+  [[nodiscard]] double share(const Node& node, Index item, Index offset) const {
+    const Value x = node.operands[0];
+    const Index size = program_.type(x).size();
+    if (node.op == Op::Total) return at(x, item, offset).as_real();
+    if (node.op == Op::TableSum) {
+      return table_row(node, node.type, item) == offset / size
+                 ? at(x, item, offset % size).as_real()
+                 : 0;
+    }
+    const Shape& matrix = node.type.shape;
+    double sum = 0;
+    for (Index m = 0; m < size / matrix[0]; ++m) {
+      sum += at(x, item, (m * matrix[0]) + (offset / matrix[1])).as_real() *
+             at(node.operands[1], item, (m * matrix[1]) + (offset % matrix[1])).as_real();
+    }
+    return sum;
+  }
+
+  [[nodiscard]] Scalar total(const Node& node, Index offset) const {
+    double sum = 0;
+    for (Index item = 0; item < count(program_.type(node.operands[0]).domain); ++item) {
+      sum += share(node, item, offset);
     }
     return Scalar::real(sum);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 #include "ir/program.h"
 #include "support/error.h"
@@ -48,9 +49,7 @@ struct Use {
 Type declared(const Use& use) { return {use.attrs.domain, use.attrs.dtype, use.attrs.shape}; }
 Type unchanged(const Use& use) { return use.in[0]; }
 
-Type edge_id(const Use& use) {
-  return {use.sets.edges(use.attrs.map), use.sets.relation(use.attrs.map).index_type, {}};
-}
+Type item_id(const Use& use) { return {use.attrs.domain, use.attrs.dtype, {}}; }
 
 Type degree(const Use& use) {
   return {use.sets.nodes(use.attrs.map), use.sets.relation(use.attrs.map).index_type, {}};
@@ -125,6 +124,30 @@ Type fold(const Use& use) {
   return use.with_extent(1);
 }
 
+Type product(const Use& use) {
+  const Type& matrix = use.in[1];
+  Type type = use.in[0];
+  use.require(is_float(type.dtype) && matrix.dtype == type.dtype,
+              "the operands must be floats of one type");
+  use.require(matrix.domain == kUniform && matrix.shape.size() == 2 && !type.shape.empty() &&
+                  type.shape.back() == matrix.shape[0],
+              "the matrix must be uniform, with a row for each feature");
+  type.shape.back() = matrix.shape[1];
+  return type;
+}
+
+void require_index(const Use& use) {
+  use.require(is_integer(use.in[1].dtype) && use.in[1].shape.empty(), "an index is one integer");
+}
+
+Type lookup(const Use& use) {
+  const Shape& table = use.in[0].shape;
+  require_index(use);
+  use.require(use.in[0].domain == kUniform && !table.empty() && table[0] > 0,
+              "the table must be uniform, and have rows");
+  return {use.in[1].domain, use.in[0].dtype, {table.begin() + 1, table.end()}};
+}
+
 Type spread(const Use& use) {
   use.require(use.in[0].domain == kUniform, "the operand must be uniform");
   return {use.attrs.domain, use.in[0].dtype, use.in[0].shape};
@@ -134,6 +157,24 @@ Type total(const Use& use) {
   use.require(use.in[0].domain != kUniform && is_float(use.in[0].dtype),
               "the operand must be floats on nodes or edges");
   return {kUniform, use.in[0].dtype, use.in[0].shape};
+}
+
+Type gram(const Use& use) {
+  Type like = use.in[0];
+  use.require(!like.shape.empty() && !use.in[1].shape.empty(), "the operands need a feature axis");
+  const std::int64_t rows = std::exchange(like.shape.back(), use.in[1].shape.back());
+  use.require(like == use.in[1] && is_float(like.dtype),
+              "the operands differ in more than the last axis");
+  return {kUniform, like.dtype, {rows, like.shape.back()}};
+}
+
+Type table_sum(const Use& use) {
+  require_index(use);
+  use.require(use.in[0].domain == use.in[1].domain && is_float(use.in[0].dtype),
+              "the values must be floats, beside their indices");
+  Type type{kUniform, use.in[0].dtype, use.in[0].shape};
+  type.shape.insert(type.shape.begin(), use.attrs.length);
+  return type;
 }
 
 Type gather(const Use& use) {
@@ -200,7 +241,7 @@ constexpr auto kTable = std::to_array<OpInfo>({
     {Op::Input, "input", Leaf, 0, declared},
     {Op::Constant, "constant", Leaf, 0, declared},
     {Op::Iota, "iota", Leaf, 0, declared},
-    {Op::EdgeId, "edge_id", Leaf, 0, edge_id},
+    {Op::ItemId, "item_id", Leaf, 0, item_id},
     {Op::Degree, "degree", Leaf, 0, degree},
     {Op::Math, "math", Elementwise, kOneOrMore, math},
     {Op::Cast, "cast", Elementwise, 1, cast},
@@ -212,8 +253,12 @@ constexpr auto kTable = std::to_array<OpInfo>({
     {Op::Slice, "slice", View, 1, slice},
     {Op::Concat, "concat", Feature, kOneOrMore, concat},
     {Op::Fold, "fold", Feature, 1, fold},
+    {Op::Product, "product", Feature, 2, product},
+    {Op::Lookup, "lookup", Feature, 2, lookup},
     {Op::Spread, "spread", Relational, 1, spread},
     {Op::Total, "total", Relational, 1, total},
+    {Op::Gram, "gram", Relational, 2, gram},
+    {Op::TableSum, "table_sum", Relational, 2, table_sum},
     {Op::Gather, "gather", Relational, 1, gather},
     {Op::Reduce, "reduce", Relational, 1, reduce},
     {Op::Scan, "scan", Relational, kOneOrMore, scan},
@@ -244,12 +289,15 @@ bool Body::operator==(const Body& other) const {
   return program == other.program || (program && other.program && *program == *other.program);
 }
 
-void raise(Fault fault) {
+void raise(Fault fault, std::int64_t value, std::int64_t length) {
   switch (fault) {
     case Fault::DivisionByZero:
       fail(ErrorKind::ZeroDivision,
            "integer division or remainder by zero; guard the divisor with torch.where, or divide "
            "floats");
+    case Fault::IndexOutOfRange:
+      fail(ErrorKind::Index, "index ", value, " is out of range for a table of ", length,
+           " rows; correct the field that holds it, or use a larger table");
     case Fault::None: break;
   }
   bug("unknown fault");

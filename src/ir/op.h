@@ -18,13 +18,13 @@ enum class Op : std::uint8_t {
   Input,     ///< Argument number `index`, of `domain`, `dtype` and `shape`.
   Constant,  ///< Uniform; every element of `shape` is `scalar`, of `dtype`.
   Iota,      ///< Uniform 0, 1, 2, ... in `shape`, of `dtype`.
-  EdgeId,    ///< The id of each edge of `map`.
+  ItemId,    ///< The id of each item of `domain`, as `dtype`.
   Degree,    ///< The length of each row of `map`.
 
   Math,          ///< `math`, on operands of one shape; each is uniform or on the result's domain.
   Cast,          ///< To `dtype`.
   StopGradient,  ///< Its operand, with no derivative.
-  Check,         ///< Its first operand. The call ends in `fault` if the second is anywhere false.
+  Check,         ///< Its first operand. Where the second is false the call ends in `fault`.
 
   Broadcast,  ///< Axes of extent 1 grow to `shape`.
   Reshape,    ///< To `shape`.
@@ -32,11 +32,15 @@ enum class Op : std::uint8_t {
   Slice,      ///< `length` positions from `index` along `axis`.
   Concat,     ///< Along `axis`.
   Fold,       ///< `combine` (Sum, Max or Min) along `axis`, which keeps an extent of 1.
+  Product,    ///< The last axis of the first operand, times a uniform matrix.
+  Lookup,     ///< The row of a uniform table that an integer picks; one out of range is clamped.
 
-  Spread,  ///< A uniform value, on every item of `domain`.
-  Total,   ///< The sum over all items: Spread's adjoint.
-  Gather,  ///< A node value, on the edges that `map` sends there.
-  Reduce,  ///< `combine` over each row of `map`; with Sum, Gather's adjoint.
+  Spread,    ///< A uniform value, on every item of `domain`.
+  Total,     ///< The sum over all items: Spread's adjoint.
+  Gram,      ///< The sum, over items and leading axes, of outer products: the adjoint of a matrix.
+  TableSum,  ///< (values, indices): a table of `length` rows that sums them. Lookup's adjoint.
+  Gather,    ///< A node value, on the edges that `map` sends there.
+  Reduce,    ///< `combine` over each row of `map`; with Sum, Gather's adjoint.
 
   /// Walks each row of `map`, backwards if `reverse`, carrying states. The operands are the first
   /// states (on nodes), then values on edges or uniform ones; `body` takes the same list for one
@@ -50,9 +54,10 @@ enum class Op : std::uint8_t {
 enum class Combine : std::uint8_t { Sum, Prod, Max, Min, ArgMax, ArgMin };
 
 /// What a kernel can find wrong with its data.
-enum class Fault : std::uint8_t { None, DivisionByZero };
-/// Throws the error that a failed Check stands for.
-[[noreturn]] void raise(Fault fault);
+enum class Fault : std::uint8_t { None, DivisionByZero, IndexOutOfRange };
+/// Throws the error that a failed Check stands for, given the integer that it guarded and
+/// its `length`.
+[[noreturn]] void raise(Fault fault, std::int64_t value, std::int64_t length);
 
 /// A nested program, compared by content.
 struct Body {
@@ -94,6 +99,8 @@ std::string_view name_of(Combine combine);
 OpClass class_of(Op op);
 /// Whether each item of the result follows from the same item of the operands.
 bool is_itemwise(Op op);
+/// Whether it sums over all the items of its operands into a uniform value.
+constexpr bool is_total(Op op) { return op == Op::Total || op == Op::Gram || op == Op::TableSum; }
 
 constexpr bool is_arg(Combine combine) {
   return combine == Combine::ArgMax || combine == Combine::ArgMin;

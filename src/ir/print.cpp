@@ -53,7 +53,11 @@ std::vector<std::pair<std::string, std::string>> attributes_of(const Sets& sets,
     case Op::Scan:
       return {{"by", to_string(sets, attrs.map)}, {"order", attrs.reverse ? "reverse" : "forward"}};
     case Op::Iota:
-    case Op::EdgeId:
+    case Op::ItemId:
+    case Op::Product:
+    case Op::Lookup:
+    case Op::Gram:
+    case Op::TableSum:
     case Op::Math:
     case Op::Cast:
     case Op::StopGradient:
@@ -69,6 +73,7 @@ std::vector<std::pair<std::string, std::string>> attributes_of(const Sets& sets,
 std::string to_string(const Program& program, Value value) {
   const Node& node = program[value];
   std::vector<std::string> arguments;
+  arguments.reserve(node.operands.size());
   for (const Value operand : node.operands) arguments.push_back(to_string(operand));
   for (const auto& [name, text] : attributes_of(program.sets(), node)) {
     arguments.push_back(cat(name, "=", text));

@@ -11,4 +11,19 @@ Value reduce_mean(Builder& builder, Value message, Map map, Value empty);
 /// `combine` over each row; `empty`, not the identity, for a row with no edges.
 Value reduce_or(Builder& builder, Combine combine, Value message, Map map, Value empty);
 
+/// -inf for a row with no edges, or with nothing but -inf; the gradient is then 0.
+Value reduce_logsumexp(Builder& builder, Value message, Map map);
+
+/// Taken about the mean, so that a large one does not cancel. It is 0 for a row that has too few
+/// edges to have one.
+Value reduce_variance(Builder& builder, Value message, Map map, bool unbiased);
+/// Its square root, with a gradient of 0 where it is 0.
+Value reduce_deviation(Builder& builder, Value message, Map map, bool unbiased);
+
+/// The sum of each row's values, weighted by the softmax of its scores, whose shape broadcasts to
+/// theirs. A score of -inf masks an edge, and a row with no others gives 0.
+Value reduce_softmax(Builder& builder, Value score, Value value, Map map);
+/// Those weights themselves, on the edges.
+Value edge_softmax(Builder& builder, Value score, Map map);
+
 }  // namespace tiga::ir

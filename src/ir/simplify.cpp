@@ -80,6 +80,10 @@ Value math_identity(Builder& b, const Node& node) {
     case Math::Div: return equals(b, y, 1) ? x : Value();
     case Math::Select:
       if (node.operands[1] == y || equals(b, x, 0)) return y;
+      if (const Node& inner = b.program()[node.operands[1]];
+          inner.is(Math::Select) && inner.operands[0] == x && inner.operands[2] == y) {
+        return node.operands[1];
+      }
       return equals(b, x, 1) ? node.operands[1] : Value();
     default: return {};
   }
@@ -158,6 +162,8 @@ Value by_operation(Builder& b, const Node& node) {
     case Op::Slice: return simplify_view(b, node);
     case Op::Concat: return simplify_concat(b, node);
     case Op::Fold: return simplify_fold(b, node);
+    case Op::Product:
+    case Op::Gram: return b.type(x).size() == 0 ? b.filled({}, node.type) : Value();
     case Op::Gather:
       return b.program()[x].op == Op::Spread ? b.spread(behind(b, x, Op::Spread), node.type.domain)
                                              : Value();

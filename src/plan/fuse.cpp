@@ -2,12 +2,17 @@
 
 #include <algorithm>
 
+#include "ir/cost.h"
+#include "plan/memory.h"
 #include "support/error.h"
 
 namespace tiga::plan {
 namespace {
 
 using namespace ir;
+
+/// One element added to a node chosen at random, by way of a buffer and of another core.
+constexpr Cost kScatterCost = 6 * kMemoryCost;
 
 bool ends_rows(const Node& node) { return node.op == Op::Reduce || node.op == Op::ScanFinal; }
 
@@ -32,15 +37,17 @@ PerValue<bool> find_remote(const Program& program) {
   for (const Value value : program.values() | std::views::reverse) {
     const Node& node = program[value];
     if (demanded[value] && !is_given(node)) {
-      const bool in_place = node.type.domain == kUniform ? node.op != Op::Total && is_trivial(node)
+      const bool in_place = node.type.domain == kUniform ? !is_total(node.op) && is_trivial(node)
                                                          : is_window(program, node);
       remote[value] |= !in_place;
     }
-    if (ends_rows(node) || node.op == Op::Total) continue;
+    if (ends_rows(node) || is_total(node.op)) continue;
     for (const Value operand : node.operands) {
       const bool crosses = program.type(operand).domain != node.type.domain;
       demanded[operand] |= crosses || (demanded[value] && !remote[value]);
-      remote[operand] |= crosses && node.op == Op::Scan && !is_given(program[operand]);
+      const bool by_address =
+          node.op == Op::Scan || node.op == Op::Product || node.op == Op::Lookup;
+      remote[operand] |= crosses && by_address && !is_given(program[operand]);
     }
   }
   return remote;
@@ -55,7 +62,7 @@ class Fuser {
     for (const Value output : program.outputs()) is_output[output] = true;
     for (const Value value : program.values()) {
       const Node& node = program[value];
-      if (is_output[value] || remote_[value] || ends_rows(node) || node.op == Op::Total) {
+      if (is_output[value] || remote_[value] || ends_rows(node) || is_total(node.op)) {
         pending_.push_back(value);
       }
       if (on_edges(value) || remote_[value]) edge_values.push_back(value);
@@ -119,7 +126,7 @@ class Fuser {
     if (mine > 0) return mine == std::ranges::count_if(pending_, is_mine) ? 5 : 4;
     const auto needs_edges = [&](Value x) {
       const Node& node = program_[x];
-      return on_edges(x) || ends_rows(node) || (node.op == Op::Total && on_edges(node.operands[0]));
+      return on_edges(x) || ends_rows(node) || (is_total(node.op) && on_edges(node.operands[0]));
     };
     return any_goal(needs_edges) ? 3 : 0;
   }
@@ -153,20 +160,48 @@ class Fuser {
     std::vector<Value> goals;
     std::ranges::copy_if(pending_, std::back_inserter(goals), [&](Value goal) {
       const Node& node = program_[goal];
-      if (node.op == Op::Total) return visits(node.operands[0]) && reach[node.operands[0]].here;
-      if (traverses && node.op == Op::Reduce && node.attrs.map == step.map.opposite()) {
-        const Reach& message = reach[node.operands[0]];
-        return node.attrs.combine == Combine::Sum && message.here && message.ordered;
+      if (is_total(node.op)) {
+        return visits(node.operands[0]) && reach[node.operands[0]].here &&
+               reach[node.operands.back()].here;
       }
       return visits(goal) && reach[goal].here;
     });
+    if (traverses) add_scatters(step.map, reach, goals);
     return goals;
+  }
+
+  /// A traversal takes the sums of the other direction too if they follow from its scans, or if a
+  /// traversal of their own would repeat too much of its work.
+  void add_scatters(Map map, const PerValue<Reach>& reach, std::vector<Value>& goals) const {
+    std::vector<Value> sums;
+    Cost price = 0;
+    for (const Value goal : pending_) {
+      const Node& node = program_[goal];
+      if (node.op == Op::Reduce && node.attrs.map == map.opposite() &&
+          node.attrs.combine == Combine::Sum && reach[node.operands[0]].here) {
+        sums.push_back(goal);
+        price += kScatterCost * static_cast<Cost>(node.type.size());
+      }
+    }
+    if (sums.empty()) return;
+    const PerValue<bool> mine = reachable(program_, goals, [&](Value x) { return made_[x]; });
+    const PerValue<bool> theirs = reachable(program_, sums, [&](Value x) {
+      return made_[x] || (mine[x] && worth_storing(program_, x));
+    });
+    Cost repeated = 0;
+    for (const Value value : program_.values()) {
+      if (mine[value] && theirs[value] && on_edges(value)) repeated += work_of(program_, value);
+    }
+    for (const Value sum : sums) {
+      if (repeated > price || reach[program_[sum].operands[0]].ordered) goals.push_back(sum);
+    }
+    std::ranges::sort(goals);
   }
 
   [[nodiscard]] Reach reach_of(Value value, const PerValue<Reach>& reach) const {
     const Node& node = program_[value];
     if (made_[value]) return {.anywhere = true, .here = true};
-    if (node.op == Op::Total) return {};
+    if (is_total(node.op)) return {};
     Reach result{.anywhere = !remote_[value] && !ends_rows(node) && node.op != Op::Scan,
                  .here = true,
                  .ordered = node.op == Op::Scan};

@@ -15,7 +15,8 @@ constexpr std::int64_t kNarrow = 16;
 /// And only beside values this many times wider, so that it never dominates the memory used.
 constexpr std::int64_t kNarrower = 4;
 
-/// Whether writing an edge value and reading it back beats computing it again.
+}  // namespace
+
 bool worth_storing(const Program& program, Value root) {
   const Type& type = program.type(root);
   const Node& node = program[root];
@@ -35,14 +36,13 @@ bool worth_storing(const Program& program, Value root) {
     }
   }
   // Read from the other direction, even one element costs a whole cache line.
-  return widest >= kNarrower * type.size() && work > kMemoryCost * static_cast<Cost>(kNarrow + type.size());
+  return widest >= kNarrower * type.size() &&
+         work > kMemoryCost * static_cast<Cost>(kNarrow + type.size());
 }
 
-}  // namespace
-
 std::vector<Step> assign_memory(const Program& program, std::vector<Step> steps) {
-  PerValue<bool> is_goal(program);     // of an earlier step
-  PerValue<bool> is_computed(program); // by an earlier step
+  PerValue<bool> is_goal(program);      // of an earlier step
+  PerValue<bool> is_computed(program);  // by an earlier step
   PerValue<bool> in_memory(program);
   for (const Value output : program.outputs()) in_memory[output] = true;
 
@@ -65,7 +65,8 @@ std::vector<Step> assign_memory(const Program& program, std::vector<Step> steps)
     std::vector<Value> writes = step.writes;
     std::ranges::copy_if(step.computes, std::back_inserter(writes),
                          [&](Value value) { return !is_goal[value]; });
-    std::erase_if(writes, [&](Value x) { return !in_memory[x] || std::exchange(written[x], true); });
+    std::erase_if(writes,
+                  [&](Value x) { return !in_memory[x] || std::exchange(written[x], true); });
     std::ranges::sort(writes);
     step.writes = std::move(writes);
   }

@@ -8,6 +8,9 @@
 
 namespace tiga::plan {
 
+/// Whether `root` is an edge value that is better written and read back than computed again.
+bool worth_storing(const ir::Program& program, ir::Value root);
+
 /// Takes steps that list only their goals, and completes them.
 std::vector<Step> assign_memory(const ir::Program& program, std::vector<Step> steps);
 

@@ -11,7 +11,13 @@ namespace tiga::rewrite {
 
 /// Each rewrite can be turned off, so that tests can compare a program with and without it.
 struct Options {
+  bool reorder_contractions = true;
+  bool split_linear = true;
+  /// Over a sum or a difference too, which can cancel, and not only over a concatenation.
+  bool split_sums = true;
+  bool commute_sums = true;
   bool hoist = true;
+  bool expand_thin_products = true;
 };
 
 struct Context {
@@ -26,9 +32,9 @@ struct Context {
 
 /// `value` on the nodes where `map` has edges, and zero on the others.
 ///
-/// Work that moves from edges to nodes also runs on nodes that have none. Its values there are never
-/// read, but its derivatives are multiplied by a zero cotangent, and 0 x inf is NaN. Selecting stops
-/// that, in the value and in every derivative.
+/// Work that moves from edges to nodes also runs on nodes that have none. Its values there are
+/// never read, but its derivatives are multiplied by a zero cotangent, and 0 x inf is NaN.
+/// Selecting stops that, in the value and in every derivative.
 inline ir::Value where_connected(ir::Builder& builder, ir::Value value, ir::Map map) {
   return select(ir::has_edges(builder, map), ir::Expr(builder, value), 0);
 }

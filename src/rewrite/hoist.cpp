@@ -1,36 +1,14 @@
 #include "rewrite/hoist.h"
 
-#include <algorithm>
-#include <optional>
-
 #include "autodiff/pull_back.h"
 #include "ir/cost.h"
+#include "rewrite/analysis.h"
 #include "support/text.h"
 
 namespace tiga::rewrite {
 namespace {
 
 using namespace ir;
-
-/// For each edge value that depends on one endpoint alone, the map to that endpoint.
-using Endpoints = PerValue<std::optional<Map>>;
-
-Endpoints find_endpoints(const Program& program) {
-  Endpoints endpoints(program);
-  for (const Value value : program.values()) {
-    const Node& node = program[value];
-    if (node.op == Op::Gather) endpoints[value] = node.attrs.map;
-    if (!is_itemwise(node.op) || node.op == Op::Check) continue;
-    std::optional<Map> common;
-    const auto agrees = [&](Value operand) {
-      if (program.type(operand).domain == kUniform || program[operand].op == Op::Spread) return true;
-      if (!common) common = endpoints[operand];
-      return endpoints[operand] && endpoints[operand] == common;
-    };
-    if (std::ranges::all_of(node.operands, agrees)) endpoints[value] = common;
-  }
-  return endpoints;
-}
 
 class Hoister {
  public:
@@ -45,9 +23,9 @@ class Hoister {
 
   Program run() {
     choose();
-    return transform(program_, [&](Builder& builder, Value value, std::span<const Value> operands) {
+    return transform(program_, [&](Builder& builder, Value value, const Image& image) {
       if (!endpoints_[value]) return Value();
-      on_nodes_[value] = node_twin(builder, value, operands);
+      on_nodes_[value] = node_twin(builder, value, image);
       return moved_[value] ? builder.gather(on_nodes_[value], *endpoints_[value]) : Value();
     });
   }
@@ -98,20 +76,23 @@ class Hoister {
   }
 
   /// The same operation on the nodes. Twins that no moved value needs are dead, and are dropped.
-  Value node_twin(Builder& builder, Value value, std::span<const Value> images) {
+  Value node_twin(Builder& builder, Value value, const Image& image) {
     const Node& node = program_[value];
-    const Map map = *endpoints_[value];
+    const Map map = endpoints_[value].value();
+    if (node.op ==
+        Op::Product) {  // the matrix's gradient sums over the nodes, so mask both factors
+      const auto masked = [&](Value x) {
+        return active_[node.operands[1]] ? where_connected(builder, x, map) : x;
+      };
+      return masked(builder.product(masked(on_nodes_[node.operands[0]]), image[node.operands[1]]));
+    }
     std::vector<Value> operands;
-    for (std::size_t i = 0; i < images.size(); ++i) {
-      const Value operand = node.operands[i];
+    for (const Value operand : node.operands) {
       if (node.op != Op::Gather && endpoints_[operand]) {
         operands.push_back(on_nodes_[operand]);
         continue;
       }
-      Value entering = images[i];
-      if (builder.program()[entering].op == Op::Spread) {
-        entering = builder.program()[entering].operands[0];
-      }
+      Value entering = peel(builder.program(), image[operand], Op::Spread);
       if (active_[operand]) entering = where_connected(builder, entering, map);
       operands.push_back(builder.spread(entering, program_.sets().nodes(map)));
     }

@@ -4,7 +4,11 @@
 #include <chrono>
 #include <ostream>
 
+#include "rewrite/commute_sums.h"
+#include "rewrite/expand_thin_products.h"
 #include "rewrite/hoist.h"
+#include "rewrite/reorder_contractions.h"
+#include "rewrite/split_linear.h"
 
 namespace tiga::rewrite {
 namespace {
@@ -16,7 +20,14 @@ struct Pass {
 };
 
 constexpr std::array kPasses{
+    // First those that make products, and then those that move them.
+    Pass{"reorder contractions", &Options::reorder_contractions, reorder_contractions},
+    Pass{"split linear", &Options::split_linear, split_linear},
+    // Before hoisting, which would take a product on one endpoint even where it widens the gather.
+    Pass{"commute sums", &Options::commute_sums, commute_sums},
     Pass{"hoist", &Options::hoist, hoist},
+    // Last, since the others know products only by name.
+    Pass{"expand thin products", &Options::expand_thin_products, expand_thin_products},
 };
 
 }  // namespace

@@ -69,7 +69,7 @@ class Executable::Call {
       const Value value = step.writes[i];
       const ir::Node& node = plan_.program[value];
       void* data = arrays_[value].data;
-      if (node.op == ir::Op::Total) {
+      if (is_total(node.op)) {
         launch.totals.push_back(
             {data, node.type.dtype, node.type.size(), compiled.needs.totals.at(value)});
       } else if (step.scatters(node)) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
+#include <utility>
 
+#include "ir/compose.h"
 #include "ir/reducers.h"
 
 namespace tiga::testing {
@@ -73,7 +75,8 @@ class Generator {
     std::ranges::copy_if(made_, std::back_inserter(fitting),
                          [&](Value x) { return g_.b.type(x) == type; });
     if (!fitting.empty() && chance(4)) return g_.expr(fitting[below(std::ssize(fitting))]);
-    const Value value = depth <= 0 || type.size() == 0 ? leaf(domain, shape) : inner(domain, shape, depth - 1);
+    const Value value =
+        depth <= 0 || type.size() == 0 ? leaf(domain, shape) : inner(domain, shape, depth - 1);
     return g_.expr(made_.emplace_back(g_.b.spread(value, domain)));
   }
 
@@ -85,7 +88,8 @@ class Generator {
   }
 
   Value inner(Domain domain, const Shape& shape, int depth) {
-    const std::int64_t choice = below(16);
+    const std::int64_t choice = below(19);
+    if (choice > 15) return contraction(domain, shape, depth);
     if (choice == 0 && domain == g_.dst) return reduction(shape, depth);
     if (choice == 0 && domain == g_.edges) return g_.b.gather(reduction(shape, depth), g_.to_dst);
     if (choice < 4) return unary(make(domain, shape, depth));
@@ -159,6 +163,35 @@ class Generator {
     }
   }
 
+  Value contraction(Domain domain, Shape shape, int depth) {
+    Builder& b = g_.b;
+    const auto weights = [&](const Shape& extents) {
+      return g_.input(kUniform, extents, options_.dtype) * 0.25;
+    };
+    const auto from_table = [&](Shape row) {
+      row.insert(row.begin(), 3);
+      return look_up(b, weights(row), g_.input(domain, {}, DType::I32).apply(Math::Min, 2), domain,
+                     true);
+    };
+    if (shape.empty() || chance(6)) return from_table(shape);
+    const std::int64_t k = std::min(pick<std::int64_t>({2, 5, 9, 24}),
+                                    options_.widest * shape.back() / size_of(shape) + 1);
+    const std::int64_t n = std::exchange(shape.back(), k);
+    if (shape.size() == 1 && chance(3)) {
+      const Value own =
+          chance(2) ? from_table({n, k})
+                    : b.reshape(g_.expr(b.product(make(domain, {5}, 0), weights({5, n * k}))) +
+                                    weights({n * k}),
+                                {n, k});
+      return contract(b, make(domain, shape, depth), {0}, own, {1, 0}, {1});
+    }
+    if (chance(2)) return b.product(make(domain, shape, depth), weights({k, n}));
+    const Expr first = make(domain, shape, 0);
+    const Value joined = b.concat(
+        {first, make(domain, shape, 0) - first, make(domain, shape, depth)}, shape.size() - 1);
+    return g_.expr(b.product(joined, weights({3 * k, n}))) + weights({n});
+  }
+
   /// Has no ties, at which rounding would decide where a gradient goes.
   Expr distinct(Domain domain, const Shape& shape, int depth) {
     const Expr x = make(domain, shape, depth);
@@ -167,7 +200,20 @@ class Generator {
 
   Expr reduction(const Shape& shape, int depth) {
     const Value empty = g_.b.constant(Scalar::real(0.5), options_.dtype);
-    switch (below(8)) {
+    const auto message = [&] { return make(g_.edges, shape, depth); };
+    switch (below(13)) {
+      case 8: return g_.expr(reduce_variance(g_.b, message(), g_.to_dst, chance(2)));
+      case 9: {
+        const Value score = make(g_.edges, chance(2) ? shape : Shape(shape.size(), 1), depth);
+        return g_.expr(reduce_softmax(g_.b, score, message(), g_.to_dst));
+      }
+      case 10:
+      case 11: {
+        const Expr linear = g_.expr(contraction(g_.edges, shape, depth));
+        const Expr factor = make(g_.edges, Shape(shape.size(), 1), 0);
+        return g_.expr(reduce_mean(
+            g_.b, chance(2) ? linear * factor : linear / (factor * factor + 1), g_.to_dst, empty));
+      }
       case 0:
       case 1:
         return g_.expr(reduce_or(g_.b, pick({Combine::Max, Combine::Min}),

@@ -1,0 +1,24 @@
+// Operations that front ends offer, composed of a program's own.
+#pragma once
+
+#include "ir/builder.h"
+
+namespace tiga::ir {
+
+/// A name for each axis of a value, as in an einsum. No name repeats.
+using Labels = std::vector<int>;
+
+/// Multiplies two values and sums over the labels that `result` lacks. Axes that share a label have
+/// one extent, or an extent of 1. If one value is uniform this is a Product, wherever that can be.
+Value contract(Builder& builder, Value left, const Labels& left_labels, Value right,
+               const Labels& right_labels, const Labels& result);
+
+/// The rows of a uniform table that the integers of `index` pick, on `domain`. One out of range
+/// ends the call with an index error; a negative one counts from the end if `wraps`.
+Value look_up(Builder& builder, Value table, Value index, Domain domain, bool wraps);
+
+/// Independent float32 values in [0, 1) for each element of each item. They are a function of the
+/// item's id and of `seed`, a uniform int64, so that every kernel that needs them finds the same.
+Value random_uniform(Builder& builder, Value seed, Domain domain, const Shape& shape);
+
+}  // namespace tiga::ir
