@@ -202,6 +202,15 @@ class Expr:
     def mean(self, axes: Sequence[int]) -> Expr:
         return self.sum(axes) / math.prod(self.shape[axis] for axis in axes)
 
+    def contract(
+        self, labels: list[int], other: Expr, other_labels: list[int], result: list[int]
+    ) -> Expr:
+        """An einsum of two values. No label repeats within one list."""
+        builder = self.scope.builder
+        return self._derived(
+            builder.contract(self.value, labels, other.value, other_labels, result)
+        )
+
     def positions(self, axis: int) -> Expr:
         """Each element's index along `axis`, in a shape that broadcasts against this one."""
         value = self.scope.builder.iota(self.shape[axis], _core.DType.int32)

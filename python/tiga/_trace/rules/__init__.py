@@ -12,6 +12,7 @@ from tiga._trace.rules import (
     joining,
     logic,
     norms,
+    products,
     reductions,
     views,
 )
@@ -25,6 +26,7 @@ __all__ = [
     "joining",
     "logic",
     "norms",
+    "products",
     "reductions",
     "views",
 ]
