@@ -1,0 +1,109 @@
+"""Random programs agree across the interpreter, the kernels and torch, to second order.
+
+TIGA_TEST_SEEDS says how many programs to try, and TIGA_TEST_FIRST_SEED where to begin.
+"""
+
+import os
+
+import pytest
+import torch
+from random_programs import RandomProgram
+from random_reducers import REDUCERS
+
+from tiga import _compiled, _core
+from tiga._variants import Variants
+
+FIRST_SEED = int(os.environ.get("TIGA_TEST_FIRST_SEED", "0"))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("TIGA_TEST_SEEDS", len(REDUCERS))))
+REWRITES = tuple(name for name in vars(_core.Rewrites) if not name.startswith("_"))
+# Of the largest magnitude among the results of one order.
+TOLERANCES = {torch.float64: 1e-9, torch.float32: 5e-4}
+
+
+def settings(seed):
+    """The dtype, the bytes in a vector and the rewrites that are off, for each run of a program.
+
+    Each program meets vectors of 4, 8 and 16 floats; which goes with what turns with the seed.
+    """
+    first, second, third = (16 << (seed + turn) % 3 for turn in range(3))
+    yield torch.float64, first, ()
+    yield torch.float32, second, ()
+    yield torch.float32, third, REWRITES
+    for name in REWRITES:  # One that does not apply changes no kernel, and so compiles nothing.
+        yield torch.float32, second, (name,)
+
+
+def derivatives(run, program, dtype):
+    """The results, the gradients of a function of them, and the gradients of one of those."""
+    tensors = {
+        key: tensor.to(dtype, copy=True).requires_grad_() if tensor.is_floating_point() else tensor
+        for key, tensor in program.tensors.items()
+    }
+    leaves = {".".join(key): tensor for key, tensor in tensors.items() if tensor.requires_grad}
+    generator = torch.Generator().manual_seed(0)
+    orders = [dict(enumerate(run(tensors)))]
+    for order in (1, 2):
+        loss = torch.zeros((), dtype=dtype, requires_grad=True)
+        for value in orders[-1].values():
+            weights = torch.randn(value.shape, generator=generator)
+            # Not linear in the results, so that their cotangents have derivatives too.
+            loss = loss + (weights * (value.clamp(min=-1e6).asinh() if order == 1 else value)).sum()
+        gradients = torch.autograd.grad(
+            loss, list(leaves.values()), create_graph=order == 1, materialize_grads=True
+        )
+        orders.append(dict(zip(leaves, gradients, strict=True)))
+    return orders
+
+
+def assert_agree(actual, expected, tolerance, label):
+    finite = [x.detach().nan_to_num(neginf=0) for x in expected.values() if x.is_floating_point()]
+    scale = max([1.0, *[float(x.abs().max()) for x in finite if x.numel()]])
+    assert actual.keys() == expected.keys()
+    for name, want in expected.items():
+        torch.testing.assert_close(
+            actual[name].to(want.dtype),
+            want,
+            rtol=0,
+            atol=tolerance * scale if want.is_floating_point() else 0,
+            msg=lambda text, name=name: f"{label}, {name}: {text}",
+        )
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_kernels_agree_with_torch(seed, monkeypatch):
+    program = RandomProgram(seed)
+    print(program)
+    expected = derivatives(program.oracle, program, torch.float64)
+    for dtype, vector_bytes, without in settings(seed):
+        monkeypatch.setattr(_compiled, "overrides", _compiled.Overrides(vector_bytes, without))
+        actual = derivatives(program.compiled, program, dtype)
+        for order, pair in enumerate(zip(actual, expected, strict=True)):
+            label = f"{dtype}, vectors of {vector_bytes} bytes, without {without}, order {order}"
+            assert_agree(*pair, TOLERANCES[dtype], label)
+
+
+def flat_list(argument):
+    if not isinstance(argument, torch.Tensor):
+        return [argument]
+    return argument.flatten().tolist()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_interpreter_agrees_with_torch(seed, monkeypatch):
+    program = RandomProgram(seed)
+    print(program)
+    topology, recordings, find = program.topology, [], Variants.find
+    monkeypatch.setattr(Variants, "find", lambda self, r: recordings.append(r) or find(self, r))
+    program.compiled(program.tensors)
+    (recording,) = recordings
+    assert recording.eager_node is None
+
+    nodes = [topology.num_dst] if program.shared else [topology.num_src, topology.num_dst]
+    results = recording.program.interpret(
+        [1, *nodes, len(topology.src)],
+        [(topology.src.tolist(), topology.dst.tolist())],
+        [flat_list(argument) for argument in recording.arguments],
+    )
+    expected = dict(enumerate(result.flatten() for result in program.oracle(program.tensors)))
+    actual = dict(enumerate(torch.tensor(result, dtype=torch.float64) for result in results))
+    assert_agree(actual, expected, TOLERANCES[torch.float64], "interpreter")
