@@ -161,9 +161,11 @@ void emit_accumulate_along(const Frame& frame, const Stage& stage) {
         results.push_back({&sink, {{Val()}, {feature}}, {identity(frame, sink, lanes), {}}});
       }
     }
+    // The last carried value counts down the edges that remain from each lane on.
     const auto edges = [&](Val slot, Vals sums) {
-      const Val valid = b.lane_ids({DType::I32, lanes}) < b.cast(segment.end - slot, DType::I32);
-      for (std::size_t i = 0; i < sums.size(); ++i) {
+      const Val valid = sums.back() > 0;
+      sums.back() = sums.back() - lanes;
+      for (std::size_t i = 0; i < results.size(); ++i) {
         const Sink& sink = *results[i].sink;
         const Place from = frame.stored.at(sink.from.value).item(slot);
         const Val terms =
@@ -173,7 +175,10 @@ void emit_accumulate_along(const Frame& frame, const Stage& stage) {
       }
       return sums;
     };
-    const Vals sums = b.loop(segment.begin, segment.end, lanes, registers_of(results), edges);
+    Vals sums = registers_of(results);
+    sums.push_back(b.cast(segment.end - segment.begin, DType::I32) -
+                   b.lane_ids({DType::I32, lanes}));
+    sums = b.loop(segment.begin, segment.end, lanes, sums, edges);
 
     Vals scalars;
     for (const Sink& sink : stage.sinks) {

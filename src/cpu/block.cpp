@@ -22,10 +22,11 @@ Place Block::item_of(const Place& place, Val slot) const {
 }
 
 void Block::for_each_segment(const std::function<void(const Segment&)>& body) const {
-  first.builder().loop(first_row, end_row, 1, [&](Val row) {
-    const Val begin = topology.value().row_start(row) - first;
-    const Val end = topology->row_start(row + 1) - first;
-    body({row, max(begin, 0), min(end, count), begins_rows | (begin >= 0)});
+  kernel::Builder& b = first.builder();
+  b.loop(first_row, end_row, 1, {b.index(0)}, [&](Val row, const Vals& begin) {
+    const Val end = min(topology.value().row_start(row + 1) - first, count);
+    body({row, begin[0], end, not_equal(row, continued_row)});
+    return Vals{end};
   });
 }
 

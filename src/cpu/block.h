@@ -50,8 +50,8 @@ struct Block {
   std::optional<Topology> topology;
   /// The rows that have a segment here, empty ones too.
   Val first_row, end_row;
-  /// Whether no earlier block holds edges of these rows.
-  Val begins_rows;
+  /// The first row if an earlier block began it, and otherwise -1.
+  Val continued_row;
   /// The row whose results are in slot 0 of their places.
   Val base_row;
   /// Scratch with the row of each slot, if a stage needs that.

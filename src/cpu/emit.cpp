@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "cpu/feature_lanes.h"
 #include "cpu/item_lanes.h"
@@ -18,11 +19,12 @@ constexpr int kSpareRegisters = 3;
 /// Up to this much work an element, finding an edge's id is a noticeable part of a stage.
 constexpr int kLightWork = 6;
 
-void emit_across_items(const Frame& frame, const Stage& stage) {
+/// Covers the slots from `begin` to the block's end. Unless `whole`, its last vector may be ragged.
+void emit_across_items(const Frame& frame, const Stage& stage, Val begin, bool whole) {
   kernel::Builder& b = frame.builder();
   const int lanes = frame.machine.lanes;
-  b.loop(b.index(0), frame.block.count, lanes, [&](Val slot) {
-    ItemLanes items(frame, slot);
+  b.loop(begin, frame.block.count, lanes, [&](Val slot) {
+    ItemLanes items(frame, slot, whole);
     Evaluator evaluator(frame, stage.space, items);
     for (Sink sink : stage.sinks) {
       const Place to = frame.destination(sink).item(slot);
@@ -191,7 +193,8 @@ void emit_copy_scalars(const Frame& frame, const Sink& sink) {
 
 void emit_stage(Frame& frame, const Stage& stage) {
   switch (stage.kind) {
-    case StageKind::AcrossItems: return emit_across_items(frame, stage);
+    case StageKind::AcrossItems:
+      return emit_across_items(frame, stage, frame.builder().index(0), false);
     case StageKind::Product: return emit_product(frame, stage.sinks[0].stored);
     case StageKind::Gram: return emit_gram(frame, stage.sinks[0].goal);
     case StageKind::AddToTable:
@@ -206,22 +209,27 @@ void emit_stage(Frame& frame, const Stage& stage) {
   }
 }
 
-/// One kernel serves graphs with and without stored edge ids. Where asking on every edge would
-/// show, the stage has a copy for each.
+/// One kernel serves graphs with and without stored edge ids, and edge fields of any row stride.
+/// Where asking on every edge would show, the stage has a second copy for the plain case.
 void emit_stage_twice(Frame& frame, const Stage& stage) {
   kernel::Builder& b = frame.builder();
-  const Frame before = frame;
-  const auto knowing = [&](int has_ids) {
-    return [&, has_ids] {
-      Frame known = before;
-      known.block.topology.value().has_ids =
-          b.constant(ir::Scalar::integer(has_ids), {DType::Bool});
-      emit_stage(known, stage);
-      frame.fetched = known.fetched;
-      return Vals{};
-    };
+  Frame plain = frame;
+  plain.block.topology.value().has_ids = b.constant({}, {DType::Bool});
+  Val is_plain = !frame.block.topology.value().has_ids;
+  for (auto& [value, place] : plain.given) {
+    const Val dense = b.index(place.size * size_of(place.dtype));
+    is_plain = is_plain & equal(std::exchange(place.item_stride, dense), dense);
+  }
+  if (stage.kind == StageKind::AcrossItems) {  // the general copy takes the ragged end as well
+    plain.block.count = select(is_plain, frame.block.count & -frame.machine.lanes, 0);
+    emit_across_items(plain, stage, b.index(0), true);
+    return emit_across_items(frame, stage, plain.block.count, false);
+  }
+  const auto in = [&](Frame& copy) {
+    emit_stage(copy, stage);
+    return Vals{};
   };
-  b.branch(frame.block.topology.value().has_ids, knowing(1), knowing(0));
+  b.branch(is_plain, [&] { return in(plain); }, [&] { return in(frame); });
 }
 
 }  // namespace

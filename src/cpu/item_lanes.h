@@ -8,7 +8,8 @@ namespace tiga::cpu {
 /// A vector of a block's items from `slot` on. Lanes past the block's end read some valid item.
 class ItemLanes final : public Lanes {
  public:
-  ItemLanes(const Frame& frame, Val slot) : frame_(frame), slot_(slot) {}
+  /// If `whole`, there are none.
+  ItemLanes(const Frame& frame, Val slot, bool whole) : frame_(frame), slot_(slot), whole_(whole) {}
 
   Val load(ir::Value value, const Place& place, const kernel::View& view,
            ir::Value gather) override;
@@ -19,11 +20,16 @@ class ItemLanes final : public Lanes {
 
  private:
   [[nodiscard]] Vals load_group(const Place& place, std::int64_t first, ir::Value gather) const;
-  [[nodiscard]] Val remaining() const { return frame_.block.count - slot_; }
-  [[nodiscard]] Val clamped(int lane) const { return min(slot_ + lane, frame_.block.count - 1); }
+  [[nodiscard]] Val remaining() const {
+    return whole_ ? slot_.with(frame_.machine.lanes) : frame_.block.count - slot_;
+  }
+  [[nodiscard]] Val clamped(int lane) const {
+    return whole_ ? slot_ + lane : min(slot_ + lane, frame_.block.count - 1);
+  }
 
   const Frame& frame_;
   Val slot_;
+  bool whole_;
   /// By array, gather and first feature.
   std::map<std::tuple<const Place*, ir::Value, std::int64_t>, Vals> groups_;
 };

@@ -17,8 +17,8 @@ using kernel::kPointer;
 
 /// What a block, or a tile, may touch: half of a 32 KB first-level cache.
 constexpr std::int64_t kBlockBytes = 16384;
-/// Longer blocks save nothing more on the loops around them.
-constexpr std::int64_t kLongestBlock = 512;
+/// A little over a chunk of work, which then needs no search for the rows of its blocks.
+constexpr std::int64_t kLongestBlock = 2304;
 /// More than any work holds.
 constexpr std::int64_t kUnbounded = std::int64_t{1} << 40;
 
@@ -210,18 +210,20 @@ class Scheduler {
     const Val begin = max(rows.row_start(tile.first), field(work_, offsetof(Work, first_edge)));
     const Val end = min(rows.row_start(end_row), field(work_, offsetof(Work, end_edge)));
     if (block_edges_ == kUnbounded) {
-      return body({begin, end - begin, rows, tile.first, end_row,
-                   b_.constant(ir::Scalar::integer(1), {DType::Bool}), tile.first});
+      return body({begin, end - begin, rows, tile.first, end_row, b_.index(-1), tile.first});
     }
     // There is always a block, so that rows with no edges get their results.
     b_.loop(
         begin, max(end, begin + 1), block_edges_, {tile.first}, [&](Val first, const Vals& row) {
           const Val stop = min(first + block_edges_, end);
-          const Val limit = select(stop < end, stop, std::numeric_limits<std::int64_t>::max());
-          const Val next = b_.repeat(
-              row, [&](const Vals& r) { return (r[0] < end_row) & (rows.row_start(r[0]) < limit); },
-              [&](const Vals& r) { return Vals{r[0] + 1}; })[0];
-          body({first, stop - first, rows, row[0], next, equal(first, begin), tile.first});
+          const auto begins_here = [&](const Vals& r) { return rows.row_start(r[0]) < stop; };
+          const auto search = [&] {
+            return b_.repeat(row, begins_here, [](const Vals& r) { return Vals{r[0] + 1}; });
+          };
+          const Val next = b_.branch(stop < end, search, [&] { return Vals{end_row}; })[0];
+          const Val continues = (first > begin) & (rows.row_start(row[0]) < first);
+          body(
+              {first, stop - first, rows, row[0], next, select(continues, row[0], -1), tile.first});
           return Vals{select(rows.row_start(next) > stop, next - 1, next)};
         });
   }
