@@ -6,19 +6,28 @@ import torch as _torch  # noqa: F401
 from tiga._core import UnsupportedError
 from tiga._graph import Graph
 from tiga._message_passing import FallbackWarning, MessagePassing
-from tiga._reducers import argmax, argmin, max, mean, min, per_edge, prod, sum
+from tiga._reducers.custom import Reducer
+from tiga._reducers.plain import argmax, argmin, max, mean, min, per_edge, prod, sum
+from tiga._reducers.softmax import edge_softmax, logsumexp, online_softmax
+from tiga._reducers.spread import std, var
 
 __all__ = [
     "FallbackWarning",
     "Graph",
     "MessagePassing",
+    "Reducer",
     "UnsupportedError",
     "argmax",
     "argmin",
+    "edge_softmax",
+    "logsumexp",
     "max",
     "mean",
     "min",
+    "online_softmax",
     "per_edge",
     "prod",
+    "std",
     "sum",
+    "var",
 ]

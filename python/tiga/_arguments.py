@@ -14,7 +14,7 @@ from tiga._graph import Graph
 from tiga._trace.value import Traced
 
 if TYPE_CHECKING:
-    from tiga._reducers import BuiltinReducer
+    from tiga._reducers.members import Members
 
 FieldDict: TypeAlias = Mapping[str, Tensor]
 
@@ -69,7 +69,7 @@ class Call:
 
     graph: Graph
     bound: dict[str, FieldDict]  # by keyword: "src", "dst" and "edge", or "ndata" and "edge"
-    reducer: "BuiltinReducer"
+    reducers: "Members"
     edge: Callable[..., Any]
     node: Callable[..., Any] | None
     edge_params: dict[str, Any]
@@ -184,7 +184,7 @@ def check_message(message: object, num_edges: int) -> Tensor:
             f"edge() returned a {type(message).__name__}; return one tensor with a row for each "
             "edge (torch.full_like makes one from a number, torch.cat from several)"
         )
-    if message.shape[:1] != (num_edges,):
+    if type(message) is not Traced and message.shape[:1] != (num_edges,):
         raise ValueError(
             f"edge() returned shape {tuple(message.shape)}, but the graph has {num_edges} edges; "
             "return one row for each"

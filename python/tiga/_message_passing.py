@@ -9,11 +9,14 @@ from torch import Tensor, nn
 from torch.nn.modules import module as torch_module
 from torch.utils._pytree import TreeSpec
 
-from tiga import _reducers, _reference
+from tiga import _reference
 from tiga._arguments import Call, FieldDict, bind, route
 from tiga._compiled import Compiled, DataflowNode
 from tiga._core import UnsupportedError
 from tiga._graph import Graph
+from tiga._reducers import plain
+from tiga._reducers.custom import refuse_hidden
+from tiga._reducers.members import Members, as_module
 from tiga._trace.call import Recording, record
 from tiga._trace.purity import Guards, prove
 from tiga._trace.scope import Refusal
@@ -31,14 +34,15 @@ class MessagePassing(nn.Module):
 
     A subclass defines `edge(self, src, dst, edge, **params)`: vectorised torch code in which
     `src.x` is `x[src_ids]`, and which returns a message for each edge. `reducer` says what becomes
-    of them. If there is a `node(self, dst, aggregate, **params)`, it turns their aggregate into
-    the result. Each gets the extra keywords of the call that its signature names.
+    of them; a tuple of reducers takes a tuple of messages. If there is a `node(self, dst,
+    aggregate, **params)`, it turns their aggregate into the result. Each method gets the extra
+    keywords of the call that its signature names.
 
     All three are compiled together, and so are their gradients. The methods run on stand-ins for
     tensors, any number of times, so they should have no side effects.
     """
 
-    reducer: _reducers.BuiltinReducer = _reducers.sum()
+    reducer: Any = plain.sum()
 
     if TYPE_CHECKING:  # Subclasses choose their own keywords.
         edge: Callable[..., Any]
@@ -49,6 +53,10 @@ class MessagePassing(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self._tiga_variants = Variants()
+        # Instances share the class's reducer, but an optimiser must still find its weights.
+        shared = as_module(getattr(type(self), "reducer", None))
+        if shared is not None and "_modules" in vars(shared) and shared.state_dict():
+            self.reducer = shared
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         # Module's own two frames would be an eighth of a call on a small graph.
@@ -149,13 +157,22 @@ class MessagePassing(nn.Module):
         }
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # Module would store it where the class's attribute hides it, and say nothing.
-        if isinstance(value, nn.Module) and hasattr(type(self), name):
-            raise TypeError(
-                f"self.{name} cannot be a module, because {type(self).__name__}.{name} would hide "
-                "it; choose another name"
-            )
-        super().__setattr__(name, value)
+        if name != "reducer":
+            refuse_hidden(self, name, value)
+            super().__setattr__(name, value)
+            return
+        # Only the instance's own dict takes precedence over the class's attribute.
+        module = as_module(value)
+        if module is None:
+            vars(self).get("_modules", {}).pop(name, None)
+        else:
+            super().__setattr__(name, module)
+        object.__setattr__(self, name, value if module is None else module)
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        if name == "reducer":
+            vars(self).pop(name, None)
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__()  # type: ignore[no-untyped-call]
@@ -170,19 +187,13 @@ class MessagePassing(nn.Module):
 def _call_of(
     kernel: MessagePassing, graph: Graph, bound: dict[str, FieldDict], params: dict[str, Any]
 ) -> Call:
-    name, reducer, edge, node = type(kernel).__name__, kernel.reducer, kernel.edge, kernel.node
+    name, edge, node = type(kernel).__name__, kernel.edge, kernel.node
     if not callable(edge):
         raise TypeError(f"{name}.edge is {edge!r}; define the method edge(self, src, dst, edge)")
     if node is not None and not callable(node):
         raise TypeError(f"{name}.node is {node!r}; define the method node(self, dst, aggregate)")
-    if not isinstance(reducer, _reducers.BuiltinReducer):
-        raise TypeError(f"{name}.reducer is {reducer!r}; set it to a reducer, such as tg.sum()")
-    if node is not None and not reducer._reduces:
-        raise TypeError(
-            f"{name} has a node(), but its reducer gives one row an edge and so no aggregate; "
-            "remove node(), or reduce"
-        )
-    return Call(graph, bound, reducer, edge, node, *route(params, edge, node))
+    reducers = Members(name, kernel.reducer, has_node=node is not None)
+    return Call(graph, bound, reducers, edge, node, *route(params, edge, node))
 
 
 def _bind_and_run(

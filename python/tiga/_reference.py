@@ -1,11 +1,12 @@
 """What a kernel call means: the user's code, run eagerly on gathered fields."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tiga._arguments import Call, check_message
@@ -23,18 +24,24 @@ def run(call: Call, *, edge_traced: bool, node_traced: bool) -> Any:
         call.fields("edge", lambda _, field: watch.mark(field)),
     )
     with contextlib.nullcontext() if edge_traced else watch:
-        message = call.edge(*roles, **call.edge_params)
-    aggregate = call.reducer._eager(check_message(message, len(dst)), dst, call.graph.num_dst)
-    return run_node(call, aggregate, traced=node_traced)
+        returned = call.edge(*roles, **call.edge_params)
+    dealt = [
+        [check_message(message, len(dst)) for message in messages]
+        for messages in call.reducers.deal(returned)
+    ]
+    return run_node(call, call.reducers.eager(dealt, dst, call.graph.num_dst), traced=node_traced)
 
 
-def run_node(call: Call, aggregate: Tensor, *, traced: bool) -> Any:
+def run_node(call: Call, results: Sequence[Any], *, traced: bool) -> Any:
+    """The call's result, from that of each reducer."""
     if call.node is None:
-        return aggregate
-    watch = _RowWatch("node", len(aggregate))
+        return call.reducers.without_node(results)
+    watch = _RowWatch("node", call.graph.num_dst)
     fields = call.fields("dst", lambda _, field: watch.mark(field))
+    aggregate = pytree.tree_map(watch.mark, call.reducers.aggregate(results))
     with contextlib.nullcontext() if traced else watch:
-        return call.node(fields, watch.mark(aggregate), **call.node_params)
+        of_node = call.node(fields, aggregate, **call.node_params)
+    return call.reducers.with_node(results, of_node)
 
 
 class _RowWatch(TorchFunctionMode):

@@ -5,7 +5,9 @@ from torch import Tensor
 
 from tiga import _core
 
-DTYPES: dict[_core.DType, torch.dtype] = {dtype: getattr(torch, dtype.name) for dtype in _core.DType}
+DTYPES: dict[_core.DType, torch.dtype] = {
+    dtype: getattr(torch, dtype.name) for dtype in _core.DType
+}
 
 
 def _densify(tensor: Tensor, keep_row_stride: bool) -> tuple[Tensor, int]:

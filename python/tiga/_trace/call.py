@@ -1,9 +1,7 @@
 """Traces one call of a kernel: `edge()`, the reducer and `node()`, into one program."""
 
-import traceback
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,12 +10,9 @@ from torch.utils import _pytree as pytree
 from tiga import _core
 from tiga._arguments import Call, Fields, check_message
 from tiga._trace.expr import Expr, Untraceable
-from tiga._trace.operands import as_rows
-from tiga._trace.row_count import RowCount
+from tiga._trace.method import read_rows, within
 from tiga._trace.scope import Refusal, Scope, Trace, require_plain
 from tiga._trace.value import SizeWatch, Traced
-
-_T = TypeVar("_T")
 
 
 @dataclass(slots=True)
@@ -31,13 +26,13 @@ class Recording:
     sources: list[tuple[str, str] | None]
     # How the outputs nest, unless there is just a tensor.
     structure: pytree.TreeSpec | None
-    # Why `node()` is not in the program, whose output is then the aggregate.
+    # Why `node()` is not in the program, whose outputs are then each reducer's result.
     eager_node: Refusal | None
     reusable: bool
 
 
 def record(call: Call) -> Recording | Refusal:
-    """The call as a program, or why `edge()` cannot be one."""
+    """The call as a program, or why `edge()` and its reducer cannot be one."""
     # With forward mode on here, finding it off means that the code entered an autograd.Function.
     forward_mode = torch._C._is_fwd_grad_enabled()
     torch._C._set_fwd_grad_enabled(True)
@@ -78,43 +73,51 @@ class _Tracer:
         call, trace = self.call, self.trace
         edges = Scope(trace, "edge", self.domains["edge"], call.graph.num_edges)
         nodes = Scope(trace, "node", self.domains["dst"], call.graph.num_dst)
-        message = _within(edges, call.edge, lambda: self._edge(edges))
-        if isinstance(message, Refusal):
-            return message
-        aggregate = call.reducer._trace(message, self.maps["dst"], nodes)
+        dealt = within(edges, "edge()", call.edge, lambda: self._edge(edges))
+        if isinstance(dealt, Refusal):
+            return dealt
+        results = call.reducers.trace(dealt, self.maps["dst"], nodes)
+        if isinstance(results, Refusal):
+            return results
         if call.node is None:
-            return self._finish([aggregate], None, None)
-        result = _within(nodes, call.node, lambda: self._node(nodes, aggregate))
-        if isinstance(result, Refusal):
-            return self._finish([aggregate], None, result)
-        return self._finish(*result, None)
+            return self._finish(call.reducers.without_node(results), None)
+        aggregate = call.reducers.aggregate(results)
+        of_node = within(nodes, "node()", call.node, lambda: self._node(nodes, aggregate))
+        if isinstance(of_node, Refusal):
+            return self._finish(results, of_node)
+        return self._finish(call.reducers.with_node(results, of_node), None)
 
-    def _edge(self, scope: Scope) -> Expr:
+    def _edge(self, scope: Scope) -> list[list[Expr]]:
         call = self.call
         roles = [self._fields(scope, role) for role in ("src", "dst", "edge")]
-        message = call.edge(*roles, **call.edge_params)
-        if type(message) is Traced:
-            return message._read(scope)
-        return as_rows(scope, check_message(message, scope.rows))
+        return [
+            [read_rows(scope, check_message(message, scope.rows)) for message in messages]
+            for messages in call.reducers.deal(call.edge(*roles, **call.edge_params))
+        ]
 
-    def _node(self, scope: Scope, aggregate: Expr) -> tuple[list[Expr], pytree.TreeSpec | None]:
+    def _node(self, scope: Scope, aggregate: Any) -> Any:
+        """The result of `node()`, with an `Expr` for each tensor."""
         call = self.call
         assert call.node is not None
-        result = call.node(self._fields(scope, "dst"), Traced.of(aggregate), **call.node_params)
-        leaves, structure = (
-            ([result], None) if type(result) is Traced else pytree.tree_flatten(result)
-        )
-        outputs = []
-        for leaf in leaves:
-            if type(leaf) is Traced:
-                outputs.append(leaf._read(scope))
-            elif isinstance(leaf, Tensor) and leaf.shape[:1] == (scope.rows,):
-                outputs.append(as_rows(scope, leaf))
-            else:
-                raise Untraceable("it returns something that has no row for each node")
-        if not outputs:
+
+        def traced(part: Expr) -> Traced:
+            return Traced.of(Expr(scope, part.value, part.dtype, part.shape))
+
+        def read(leaf: object) -> Expr:
+            if type(leaf) is Traced or (
+                isinstance(leaf, Tensor) and leaf.shape[:1] == (scope.rows,)
+            ):
+                return read_rows(scope, leaf)
+            raise Untraceable("it returns something that has no row for each node")
+
+        alone = type(aggregate) is Expr
+        given = traced(aggregate) if alone else pytree.tree_map(traced, aggregate)
+        result = call.node(self._fields(scope, "dst"), given, **call.node_params)
+        if type(result) is Traced:
+            return read(result)
+        if not pytree.tree_leaves(result):
             raise Untraceable("it returns no tensor")
-        return outputs, structure
+        return pytree.tree_map(read, result)
 
     def _fields(self, scope: Scope, role: str) -> Fields:
         label = self.call.label(role)
@@ -140,10 +143,11 @@ class _Tracer:
 
         return self.call.fields(role, read)
 
-    def _finish(
-        self, outputs: list[Expr], structure: pytree.TreeSpec | None, eager_node: Refusal | None
-    ) -> Recording:
+    def _finish(self, result: Any, eager_node: Refusal | None) -> Recording:
         trace = self.trace
+        outputs, structure = (
+            ([result], None) if type(result) is Expr else pytree.tree_flatten(result)
+        )
         values = [trace.builder.spread(output.value, output.scope.domain) for output in outputs]
         program, used = trace.builder.finish_pruned(values)
         return Recording(
@@ -155,31 +159,3 @@ class _Tracer:
             eager_node,
             trace.reusable and eager_node is None,
         )
-
-
-def _within(scope: Scope, method: Callable[..., Any], run: Callable[[], _T]) -> _T | Refusal:
-    """Runs the user's method. A refusal stands even if the code in between swallowed it."""
-    try:
-        result = run()
-        if scope.outside_changed():
-            raise Untraceable("it changes a tensor in place after using it with a traced value")
-    except Untraceable as declined:
-        return scope.refusal or _refusal_of(method, scope, str(declined))
-    except Exception as error:
-        if scope.refusal is not None:
-            return scope.refusal
-        if RowCount.__name__ not in str(error):  # as C code names an argument that it rejects
-            raise
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        count = f"the {scope.method} count"
-        return Refusal(count, "it is used as a number", place.filename, place.lineno or 0)
-    finally:
-        scope.close()
-    return scope.refusal or next(iter(scope.count_uses.values()), result)
-
-
-def _refusal_of(method: Callable[..., Any], scope: Scope, reason: str) -> Refusal:
-    code = getattr(method, "__code__", None)
-    if code is None:
-        return Refusal.here(f"{scope.method}()", reason)
-    return Refusal(f"{scope.method}()", reason, code.co_filename, code.co_firstlineno)

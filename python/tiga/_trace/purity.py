@@ -18,6 +18,7 @@ from typing import Any
 
 import torch
 
+from tiga._reducers.base import BuiltinReducer
 from tiga._trace.table import FUNCTIONS, METHODS
 
 # Checking more guards than this costs about as much as tracing.
@@ -51,6 +52,12 @@ _ATTRIBUTE_LOADS = ("LOAD_ATTR", "LOAD_METHOD")
 
 def is_immutable(value: object) -> bool:
     return type(value) in _ATOMS or (type(value) is tuple and all(map(is_immutable, value)))
+
+
+def _is_builtin_reducer(value: object) -> bool:
+    """Those are frozen, and calling one only packs its arguments. A user's may do anything."""
+    members = value if type(value) is tuple else (value,)
+    return all(isinstance(member, BuiltinReducer) for member in members)
 
 
 class Guards:
@@ -106,7 +113,7 @@ def prove(kernel: object, params: Mapping[str, object], fields: Collection[str])
         return None
     proof = _Proof(kernel, params, fields)
     try:
-        proof.guards.own.append(("reducer", proof.stored("reducer")))
+        proof.member("reducer")
         proof.member("edge")
         proof.member("node")
     except _Unproven:
@@ -183,7 +190,7 @@ class _Proof:
         if name not in vars(self.kernel) and type(found) in (FunctionType, staticmethod):
             self.guards.methods.add(name)
             self.function(self.attribute(kind, name), bound=type(found) is FunctionType)
-        else:
+        elif all(name != known for known, _ in self.guards.own):
             self.guards.own.append((name, self.stored(name)))
             self.value(found, [])
 
@@ -207,7 +214,7 @@ class _Proof:
             self.value(self.attribute(value, path[0]), path[1:])
         elif path:
             raise _Unproven
-        elif is_immutable(value):
+        elif is_immutable(value) or _is_builtin_reducer(value):
             return
         elif not isinstance(value, FunctionType | BuiltinFunctionType | type):
             raise _Unproven

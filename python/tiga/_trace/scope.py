@@ -146,6 +146,13 @@ class Scope:
             known = self._outside[id(tensor), by_row] = (tensor, tensor._version, value)
         return Expr(self, known[2], tensor.dtype, shape)
 
+    def placeholder(self, like: Expr) -> Expr:
+        """Stands for a fold's state before each item. The finished program has no such input."""
+        value = self.builder.add_input(self.domain, self.builder.dtype(like.value), like.shape)
+        self.trace.arguments.append(0)
+        self.trace.names.append("state")
+        return Expr(self, value, like.dtype, like.shape)
+
     def outside_changed(self) -> bool:
         """Whether a tensor was written to after an operation had read it."""
         return any(tensor._version != version for tensor, version, _ in self._outside.values())

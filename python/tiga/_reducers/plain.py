@@ -1,34 +1,18 @@
-"""The built-in reducers. Each says how it enters a program, and what it means in plain torch."""
+"""Sums, means, products and extremes, and the reducer that leaves messages as they are."""
 
-import math
 import numbers
-from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from tiga import _core
 from tiga._core import Combine
+from tiga._reducers.base import BuiltinReducer, by_row, degrees, held, summed
 from tiga._trace.expr import Expr
 from tiga._trace.operands import float_type
 from tiga._trace.scope import Scope
-
-
-class BuiltinReducer(ABC):
-    """What becomes of the messages into each destination. Immutable, and always deterministic."""
-
-    # Whether the result has a row for each destination, and not one for each edge.
-    _reduces: ClassVar[bool] = True
-
-    @abstractmethod
-    def _trace(self, message: Expr, to_dst: _core.Map, nodes: Scope) -> Expr:
-        """The result, in the program."""
-
-    @abstractmethod
-    def _eager(self, message: Tensor, dst: Tensor, num_dst: int) -> Tensor:
-        """The result, from each edge's message and destination."""
 
 
 def _number(name: str, value: object) -> float:
@@ -37,22 +21,6 @@ def _number(name: str, value: object) -> float:
     if isinstance(value, numbers.Real):
         return float(value)
     raise TypeError(f"{name} is {value!r}; pass a Python number")
-
-
-def _held(name: str, value: float, dtype: torch.dtype) -> float:
-    """A reducer's setting as a number of `dtype`."""
-    if dtype.is_floating_point or dtype.is_complex:
-        if not torch.finfo(dtype).max < abs(value) < math.inf:
-            return float(value)
-    else:
-        limits = None if dtype is torch.bool else torch.iinfo(dtype)
-        low, high = (limits.min, limits.max) if limits else (0, 1)
-        if low <= value <= high and value == int(value):
-            return int(value)
-    raise ValueError(
-        f"{name} is {value}, which {dtype} messages cannot hold; pass a value that they can, or "
-        "cast the messages"
-    )
 
 
 def _counted(dtype: torch.dtype) -> torch.dtype:
@@ -64,22 +32,14 @@ def _reduced(combine: Combine, message: Expr, to_dst: _core.Map, nodes: Scope) -
     return Expr(nodes, value, message.dtype, message.shape)
 
 
-def _by_row(values: Tensor, like: Tensor) -> Tensor:
-    return values.view(-1, *[1] * (like.dim() - 1))
-
-
-def _summed(message: Tensor, dst: Tensor, num_dst: int) -> Tensor:
-    return message.new_zeros(num_dst, *message.shape[1:]).index_add(0, dst, message)
-
-
 def _winners(message: Tensor, dst: Tensor, num_dst: int, *, largest: bool) -> Tensor:
     """The first edge that wins each element, or the number of edges where there is none."""
     values = message.detach().to(_counted(message.dtype))
-    rows = _by_row(dst, values).expand_as(values)
+    rows = by_row(dst, values).expand_as(values)
     best = values.new_zeros(num_dst, *values.shape[1:])
     best.scatter_reduce_(0, rows, values, "amax" if largest else "amin", include_self=False)
     wins = (values == best[dst]) | values.isnan()
-    ids = torch.where(wins, _by_row(torch.arange(len(dst)), values), len(dst))
+    ids = torch.where(wins, by_row(torch.arange(len(dst)), values), len(dst))
     return torch.full(best.shape, len(dst)).scatter_reduce_(0, rows, ids, "amin")
 
 
@@ -87,39 +47,45 @@ def _winners(message: Tensor, dst: Tensor, num_dst: int, *, largest: bool) -> Te
 class Sum(BuiltinReducer):
     identity: float
 
-    def _trace(self, message: Expr, to_dst: _core.Map, nodes: Scope) -> Expr:
+    def _trace(self, messages: Sequence[Expr], to_dst: _core.Map, nodes: Scope) -> Expr:
+        (message,) = messages
         total = _reduced(Combine.SUM, message.to(_counted(message.dtype)), to_dst, nodes)
-        return total + _held("identity", self.identity, total.dtype) if self.identity else total
+        return total + held("identity", self.identity, total.dtype) if self.identity else total
 
-    def _eager(self, message: Tensor, dst: Tensor, num_dst: int) -> Tensor:
-        total = _summed(message.to(_counted(message.dtype)), dst, num_dst)
-        return total + _held("identity", self.identity, total.dtype) if self.identity else total
+    def _eager(self, messages: Sequence[Tensor], dst: Tensor, num_dst: int) -> Tensor:
+        (message,) = messages
+        total = summed(message.to(_counted(message.dtype)), dst, num_dst)
+        return total + held("identity", self.identity, total.dtype) if self.identity else total
 
 
 @dataclass(frozen=True)
 class Mean(BuiltinReducer):
     empty: float
 
-    def _trace(self, message: Expr, to_dst: _core.Map, nodes: Scope) -> Expr:
+    def _trace(self, messages: Sequence[Expr], to_dst: _core.Map, nodes: Scope) -> Expr:
+        (message,) = messages
         message = message.to(float_type(message.dtype))
-        empty = message.like(_held("empty", self.empty, message.dtype))
+        empty = message.like(held("empty", self.empty, message.dtype))
         value = nodes.builder.reduce_mean(message.value, to_dst, empty.value)
         return Expr(nodes, value, message.dtype, message.shape)
 
-    def _eager(self, message: Tensor, dst: Tensor, num_dst: int) -> Tensor:
+    def _eager(self, messages: Sequence[Tensor], dst: Tensor, num_dst: int) -> Tensor:
+        (message,) = messages
         if not message.is_complex():
             message = message.to(float_type(message.dtype))
-        degree = _by_row(torch.bincount(dst, minlength=num_dst), message)
-        means = _summed(message, dst, num_dst) / degree.clamp(min=1)
-        return means.masked_fill(degree == 0, _held("empty", self.empty, message.dtype))
+        degree = degrees(dst, num_dst, message)
+        means = summed(message, dst, num_dst) / degree.clamp(min=1)
+        return means.masked_fill(degree == 0, held("empty", self.empty, message.dtype))
 
 
 @dataclass(frozen=True)
 class Prod(BuiltinReducer):
-    def _trace(self, message: Expr, to_dst: _core.Map, nodes: Scope) -> Expr:
+    def _trace(self, messages: Sequence[Expr], to_dst: _core.Map, nodes: Scope) -> Expr:
+        (message,) = messages
         return _reduced(Combine.PROD, message.to(_counted(message.dtype)), to_dst, nodes)
 
-    def _eager(self, message: Tensor, dst: Tensor, num_dst: int) -> Tensor:
+    def _eager(self, messages: Sequence[Tensor], dst: Tensor, num_dst: int) -> Tensor:
+        (message,) = messages
         # Neighbours multiply until each row has one left. Unlike those of torch's own scattered
         # product, the derivatives of plain products are exact at zeros to any order.
         rows, order = torch.sort(dst, stable=True)
@@ -137,14 +103,16 @@ class Extreme(BuiltinReducer):
     largest: bool
     empty: float
 
-    def _trace(self, message: Expr, to_dst: _core.Map, nodes: Scope) -> Expr:
+    def _trace(self, messages: Sequence[Expr], to_dst: _core.Map, nodes: Scope) -> Expr:
+        (message,) = messages
         combine = Combine.MAX if self.largest else Combine.MIN
-        empty = message.like(_held("empty", self.empty, message.dtype))
+        empty = message.like(held("empty", self.empty, message.dtype))
         value = nodes.builder.reduce_or(combine, message.value, to_dst, empty.value)
         return Expr(nodes, value, message.dtype, message.shape)
 
-    def _eager(self, message: Tensor, dst: Tensor, num_dst: int) -> Tensor:
-        empty = message.new_full((1, *message.shape[1:]), _held("empty", self.empty, message.dtype))
+    def _eager(self, messages: Sequence[Tensor], dst: Tensor, num_dst: int) -> Tensor:
+        (message,) = messages
+        empty = message.new_full((1, *message.shape[1:]), held("empty", self.empty, message.dtype))
         winners = _winners(message, dst, num_dst, largest=self.largest)
         return torch.cat([message, empty]).gather(0, winners)
 
@@ -153,13 +121,15 @@ class Extreme(BuiltinReducer):
 class ArgExtreme(BuiltinReducer):
     largest: bool
 
-    def _trace(self, message: Expr, to_dst: _core.Map, nodes: Scope) -> Expr:
+    def _trace(self, messages: Sequence[Expr], to_dst: _core.Map, nodes: Scope) -> Expr:
+        (message,) = messages
         combine = Combine.ARGMAX if self.largest else Combine.ARGMIN
         builder = nodes.builder
         value = builder.cast(builder.reduce(combine, message.value, to_dst), _core.DType.int64)
         return Expr(nodes, value, torch.int64, message.shape)
 
-    def _eager(self, message: Tensor, dst: Tensor, num_dst: int) -> Tensor:
+    def _eager(self, messages: Sequence[Tensor], dst: Tensor, num_dst: int) -> Tensor:
+        (message,) = messages
         winners = _winners(message, dst, num_dst, largest=self.largest)
         return winners.masked_fill(winners == len(dst), -1)
 
@@ -168,11 +138,11 @@ class ArgExtreme(BuiltinReducer):
 class PerEdge(BuiltinReducer):
     _reduces = False
 
-    def _trace(self, message: Expr, to_dst: _core.Map, nodes: Scope) -> Expr:
-        return message
+    def _trace(self, messages: Sequence[Expr], to_dst: _core.Map, nodes: Scope) -> Expr:
+        return messages[0]
 
-    def _eager(self, message: Tensor, dst: Tensor, num_dst: int) -> Tensor:
-        return message.clone()  # it may be a bound field, and results never share memory
+    def _eager(self, messages: Sequence[Tensor], dst: Tensor, num_dst: int) -> Tensor:
+        return messages[0].clone()  # it may be a bound field, and results never share memory
 
 
 def sum(identity: float = 0, *, deterministic: bool = True) -> BuiltinReducer:

@@ -1,0 +1,1 @@
+"""Reducers. Each says how it enters a program, and what it means in plain torch."""
