@@ -110,6 +110,7 @@ void bind_builder(nb::module_& module) {
       .def("gather", &Builder::gather)
       .def("reduce", &Builder::reduce)
       .def("contract", &contract)
+      .def("checked_index", &checked_index)
       .def("look_up", &look_up)
       .def("random_uniform", &random_uniform)
       .def("reduce_logsumexp", &reduce_logsumexp)

@@ -19,7 +19,7 @@ from tiga._reducers.custom import refuse_hidden
 from tiga._reducers.members import Members, as_module
 from tiga._trace.call import Recording, record
 from tiga._trace.purity import Guards, prove
-from tiga._trace.scope import Refusal
+from tiga._trace.scope import Refusal, draw_seeds
 from tiga._variants import Repeat, Shortcut, Variants, remember
 
 
@@ -239,6 +239,7 @@ def _trace_and_run(
     if guards is not None and guards.hold(kernel, params):
         remember(variants.shortcuts, key, _shortcut(guards, compiled, traced))
     variants.last = (compiled, topology, traced.eager_node)
+    draw_seeds(traced.names, traced.arguments)
     result = _nested(compiled(topology, traced.arguments), traced.structure)
     return result if traced.eager_node is None else _reference.run_node(call, result, traced=False)
 

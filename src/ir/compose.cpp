@@ -139,6 +139,13 @@ Value contract(Builder& builder, Value left, const Labels& left_labels, Value ri
   return by_terms(x, w, result).as(result);
 }
 
+Value checked_index(Builder& builder, Value index, std::int64_t extent, Domain domain, bool wraps) {
+  Expr at = Expr(builder, builder.spread(index, domain)).to(DType::I64);
+  const Expr in_range = (at < extent) & (at > (wraps ? -extent : 0) - 1);
+  at = at.with(builder.check(at, in_range, Fault::IndexOutOfRange, extent));
+  return wraps ? select(at < 0, at + extent, at) : at;
+}
+
 Value look_up(Builder& builder, Value table, Value index, Domain domain, bool wraps) {
   Shape row = builder.type(table).shape;
   if (row.empty() || row[0] == 0) {
@@ -152,10 +159,7 @@ Value look_up(Builder& builder, Value table, Value index, Domain domain, bool wr
   shape.insert(shape.end(), row.begin(), row.end());
   if (count == 0) return builder.filled({}, {domain, builder.type(table).dtype, shape});
 
-  Expr at = Expr(builder, builder.spread(builder.reshape(index, {count}), domain)).to(DType::I64);
-  const Expr in_range = (at < rows) & (at > (wraps ? -rows : 0) - 1);
-  at = at.with(builder.check(at, in_range, Fault::IndexOutOfRange, rows));
-  if (wraps) at = select(at < 0, at + rows, at);
+  const Value at = checked_index(builder, builder.reshape(index, {count}), rows, domain, wraps);
   row.insert(row.begin(), 1);
   std::vector<Value> found;
   found.reserve(count);

@@ -13,8 +13,11 @@ using Labels = std::vector<int>;
 Value contract(Builder& builder, Value left, const Labels& left_labels, Value right,
                const Labels& right_labels, const Labels& result);
 
-/// The rows of a uniform table that the integers of `index` pick, on `domain`. One out of range
-/// ends the call with an index error; a negative one counts from the end if `wraps`.
+/// The integers of `index` as int64 positions along an axis of `extent`, on `domain`. One out of
+/// range ends the call with an index error; a negative one counts from the end if `wraps`.
+Value checked_index(Builder& builder, Value index, std::int64_t extent, Domain domain, bool wraps);
+
+/// The rows of a uniform table that `index` picks, as `checked_index` reads it.
 Value look_up(Builder& builder, Value table, Value index, Domain domain, bool wraps);
 
 /// Independent float32 values in [0, 1) for each element of each item. They are a function of the

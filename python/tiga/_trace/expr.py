@@ -211,6 +211,17 @@ class Expr:
             builder.contract(self.value, labels, other.value, other_labels, result)
         )
 
+    def as_index(self, extent: int, *, wraps: bool) -> Expr:
+        """These integers as positions along an axis. One out of range is an IndexError."""
+        scope = self.scope
+        value = scope.builder.checked_index(self.value, extent, scope.domain, wraps)
+        return Expr(scope, value, torch.int64, self.shape)
+
+    def look_up(self, index: Expr, *, wraps: bool) -> Expr:
+        """The rows of this table, which is the same for all items, that `index` picks."""
+        scope = self.scope
+        return self._derived(scope.builder.look_up(self.value, index.value, scope.domain, wraps))
+
     def positions(self, axis: int) -> Expr:
         """Each element's index along `axis`, in a shape that broadcasts against this one."""
         value = self.scope.builder.iota(self.shape[axis], _core.DType.int32)

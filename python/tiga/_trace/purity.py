@@ -19,7 +19,7 @@ from typing import Any
 import torch
 
 from tiga._reducers.base import BuiltinReducer
-from tiga._trace.table import FUNCTIONS, METHODS
+from tiga._trace.table import FUNCTIONS, METHODS, is_pure
 
 # Checking more guards than this costs about as much as tracing.
 _MAX_GUARDS = 500
@@ -218,7 +218,7 @@ class _Proof:
             return
         elif not isinstance(value, FunctionType | BuiltinFunctionType | type):
             raise _Unproven
-        elif value not in FUNCTIONS and value not in _PURE_BUILTINS:
+        elif not is_pure(FUNCTIONS.get(value)) and value not in _PURE_BUILTINS:
             if isinstance(value, FunctionType):
                 self.function(value, bound=False)
             elif not isinstance(value, BuiltinFunctionType) or value.__module__ != "math":
@@ -273,6 +273,8 @@ class _Proof:
 
     def harmless(self, attributes: Collection[str]) -> None:
         for name in attributes:
-            known = name in self.fields or name in METHODS or name in _HARMLESS_ATTRIBUTES
+            known = (
+                name in self.fields or is_pure(METHODS.get(name)) or name in _HARMLESS_ATTRIBUTES
+            )
             if not known or name.startswith("_"):
                 raise _Unproven

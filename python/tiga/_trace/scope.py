@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -18,6 +19,7 @@ MAX_OPERATIONS = 20_000
 
 _LIBRARIES = (f"{Path(__file__).parents[1]}/", f"{Path(torch.__file__).parent}/")
 _INT64 = range(-(2**63), 2**63)
+_SEED = "seed"  # a field's name has its role in front
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,13 @@ class Scope:
         value = self.trace.bind("number", number, _core.UNIFORM, wide, ())
         return Expr(self, value, wide, ()).to(dtype)
 
+    def uniform(self, shape: tuple[int, ...]) -> Expr:
+        """Random float32 values in [0, 1), independent of all others. See `draw_seeds`."""
+        self.trace.reusable = False
+        seed = self.trace.bind(_SEED, 0, _core.UNIFORM, torch.int64, ())
+        value = self.builder.random_uniform(seed, self.domain, shape)
+        return Expr(self, value, torch.float32, shape)
+
     def outside(self, tensor: Tensor, *, by_row: bool) -> Expr:
         """A tensor that the code got from elsewhere: one row an item, or the same for all."""
         shape = tuple(tensor.shape[1:] if by_row else tensor.shape)
@@ -169,6 +178,16 @@ class Rows:
 
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
+
+
+def draw_seeds(names: Sequence[str], arguments: list[Tensor | float]) -> None:
+    """Fills in the seeds of a program that is about to run, from torch's generator.
+
+    Tracing draws nothing, so a trace that is repeated or given up leaves the generator as it was.
+    """
+    for place, name in enumerate(names):
+        if name == _SEED:
+            arguments[place] = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
 
 
 def require_plain(tensor: Tensor) -> None:

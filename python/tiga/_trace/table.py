@@ -28,6 +28,7 @@ class Rule:
     mixed: bool
     broadcasts: bool
     in_place: bool
+    random: bool
 
     def takes(self, args: list[Any], kwargs: dict[str, Any]) -> bool:
         try:
@@ -49,8 +50,18 @@ _NAMESPACES = {
 }
 
 
+def is_pure(entry: Rule | None) -> bool:
+    """Whether an operation is known to give the same result every time, on real tensors too."""
+    return entry is not None and not entry.random
+
+
 def rule(
-    names: str, *, result: Result = Result.FRESH, mixed: bool = False, broadcasts: bool = False
+    names: str,
+    *,
+    result: Result = Result.FRESH,
+    mixed: bool = False,
+    broadcasts: bool = False,
+    random: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Enters a function as the meaning of each of the space-separated `names`.
 
@@ -60,7 +71,8 @@ def rule(
     The function has torch's parameter names, and exactly those that it honours: a call with any
     other is not compiled. It gets an `Expr` for each traced value, and other arguments as they
     are. The first is an `Expr` unless the rule is `mixed`, as one that `broadcasts` its operands
-    against each other always is. It raises `Untraceable` to decline.
+    against each other always is. It raises `Untraceable` to decline. A `random` one stands for a
+    function that draws from torch's generator.
     """
 
     def enter(function: _Function) -> _Function:
@@ -76,8 +88,9 @@ def rule(
             ]
             assert entries, f"torch has no {name}"
             for space, spelling in entries:
-                label, in_place = f"{space}.{spelling}", spelling in (writing, "__setitem__")
-                entry = Rule(label, function, result, mixed or broadcasts, broadcasts, in_place)
+                label, takes_outside = f"{space}.{spelling}", mixed or broadcasts
+                in_place = spelling in (writing, "__setitem__", f"{stem.rstrip('_')}_")
+                entry = Rule(label, function, result, takes_outside, broadcasts, in_place, random)
                 FUNCTIONS[getattr(_NAMESPACES[space], spelling)] = entry
                 if space == "Tensor":
                     METHODS[spelling] = entry

@@ -6,6 +6,7 @@ Rules follow torch to the letter, including which side of a kink or a tie gets t
 from tiga._trace.rules import (
     activations,
     arithmetic,
+    cells,
     creation,
     elementary,
     indexing,
@@ -13,13 +14,16 @@ from tiga._trace.rules import (
     logic,
     norms,
     products,
+    random,
     reductions,
+    tables,
     views,
 )
 
 __all__ = [
     "activations",
     "arithmetic",
+    "cells",
     "creation",
     "elementary",
     "indexing",
@@ -27,6 +31,8 @@ __all__ = [
     "logic",
     "norms",
     "products",
+    "random",
     "reductions",
+    "tables",
     "views",
 ]

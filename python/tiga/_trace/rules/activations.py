@@ -7,7 +7,7 @@ from torch import Tensor
 from tiga._core import Math
 from tiga._trace.expr import Expr, Term, Untraceable
 from tiga._trace.operands import feature_axis, floating, number, promote, require_float, scalar
-from tiga._trace.table import Result, rule
+from tiga._trace.table import rule
 
 _SELU_ALPHA = 1.6732632423543772848170429916717
 _SELU_SCALE = 1.0507009873554804934193349852946
@@ -165,12 +165,3 @@ def glu(input: Expr, dim: int = -1) -> Expr:
     if odd:
         raise ValueError(f"dim {dim} has extent {input.shape[axis]}; glu needs an even one")
     return input.slice(axis, 0, half) * input.slice(axis, half, half).apply(Math.SIGMOID)
-
-
-@rule("F.dropout F.alpha_dropout", result=Result.CONVERTED)
-def dropout(input: Expr, p: float = 0.5, training: bool = True) -> Expr:
-    if not 0 <= number(p) <= 1:
-        raise ValueError(f"p is {p}; pass a probability from 0 to 1")
-    if training and p > 0:
-        raise Untraceable("random masks are not compiled")
-    return input

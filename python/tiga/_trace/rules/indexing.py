@@ -19,6 +19,7 @@ from tiga._trace.operands import (
     listed,
 )
 from tiga._trace.rules.logic import masked_fill
+from tiga._trace.rules.tables import index_table, select_rows
 from tiga._trace.scope import Rows
 from tiga._trace.table import Result, rule
 
@@ -87,7 +88,7 @@ def _is_whole(item: object) -> bool:
 def _selection(x: Expr, index: object) -> _Selection:
     items = list(index) if isinstance(index, tuple) else [index]
     if any(isinstance(item, Expr) for item in items):
-        raise Untraceable("indexing by a traced value is not compiled")
+        raise Untraceable("only an outside tensor is compiled as a table for traced indices")
     spare = len(x.shape) + 1 - sum(item is not None and item is not ... for item in items)
     gaps = [place for place, item in enumerate(items) if item is ...] or [len(items)]
     if spare < 0 or len(gaps) > 1:
@@ -125,8 +126,10 @@ def gives_view(index: object) -> bool:
     return not any(isinstance(item, list | tuple | range | Tensor) for item in items)
 
 
-@rule("Tensor.__getitem__", result=Result.VIEW)
-def getitem(input: Expr, index: object) -> Expr:
+@rule("Tensor.__getitem__", result=Result.VIEW, mixed=True)
+def getitem(input: Expr | Tensor, index: object) -> Expr:
+    if isinstance(input, Tensor):
+        input, index = index_table(input, index)
     selection = _selection(input, index)
     for axis, positions in enumerate(selection.positions):
         if positions != range(input.shape[axis]):
@@ -192,8 +195,10 @@ def narrow(input: Expr, dim: int, start: int, length: int) -> Expr:
     return input.slice(axis, first, length)
 
 
-@rule("index_select")
-def index_select(input: Expr, dim: int, index: Tensor) -> Expr:
+@rule("index_select", mixed=True)
+def index_select(input: Expr | Tensor, dim: int, index: Any) -> Expr:
+    if isinstance(input, Tensor):
+        return select_rows(input, dim, index)
     axis = feature_axis(input, dim)
     positions = _positions(input, index, input.shape[axis])
     if index.dtype is torch.bool or bool((index < 0).any()):
