@@ -24,7 +24,7 @@ from tiga._variants import Repeat, Shortcut, Variants, remember
 
 
 class FallbackWarning(UserWarning):
-    """An `edge()` cannot be compiled, and runs eagerly with a tensor row for every edge."""
+    """An `edge()` or its reducer cannot be compiled, and both run eagerly, on every edge's row."""
 
     __module__ = "tiga"
 
@@ -255,7 +255,9 @@ def _nested(outputs: Sequence[Tensor], structure: TreeSpec | None) -> Any:
 
 
 def _announce_fallback(kernel: MessagePassing, refusal: Refusal) -> None:
-    problem = f"{type(kernel).__name__}.edge() cannot be compiled, because of {refusal}"
+    name = type(kernel).__name__
+    subject = f"The reducer of {name}" if refusal.in_reducer else f"{name}.edge()"
+    problem = f"{subject} cannot be compiled, because of {refusal}"
     if os.environ.get("TIGA_STRICT", "") not in ("", "0"):
         raise UnsupportedError(
             f"{problem}. Compute that outside the kernel, or unset TIGA_STRICT to run eagerly"

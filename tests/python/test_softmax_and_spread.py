@@ -180,6 +180,21 @@ def test_equal_results_share_no_memory(method):
     assert second.tolist() == [2, 1, 2, 0]
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_weights_get_finite_gradients_from_masked_and_empty_rows(method, dtype):
+    layer = torch.nn.Linear(3, 3, dtype=dtype)
+
+    def edge(src, dst, edge):
+        score = 1e4 * layer(src.x + dst.x).sum(-1)
+        return score.masked_fill(edge.hidden, -inf), layer(src.x)
+
+    run = getattr(kernel_of(edge, reducer=tg.online_softmax()), method)
+    result = run(GRAPH, ndata={"x": randn(4, 3).to(dtype)}, edge={"hidden": DST == 2})
+    _, first, second = derivatives(result, list(layer.parameters()))
+    assert not result[2:].any()
+    assert all(tensor.isfinite().all() for tensor in (result, *first, *second))
+
+
 def test_a_tuple_is_one_traversal():
     reducer = (tg.mean(), tg.max(), tg.min(), tg.sum())
     kernel = kernel_of(lambda src, dst, edge: [src.x] * 4, reducer=reducer)

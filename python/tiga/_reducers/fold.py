@@ -77,7 +77,7 @@ def eager(reducer: Reducer, messages: Sequence[Tensor], dst: Tensor, num_dst: in
 
     places, edges, counts = _schedule(dst, num_dst)
     running, finished = _first(state, forms, num_dst), []
-    for right in zip(*(part[edges].split(counts) for part in lifted), strict=True):
+    for right in zip(*(torch.split(part[edges], counts) for part in lifted), strict=True):
         count = len(right[0])
         if count < len(running[0]):
             finished.append([part[count:] for part in running])

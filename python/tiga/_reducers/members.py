@@ -1,5 +1,6 @@
 """A kernel's `reducer`, one or a tuple: which messages each gets, and where its result goes."""
 
+import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
@@ -89,7 +90,7 @@ class Members:
             if isinstance(member, BuiltinReducer):
                 result = member._trace(messages, to_dst, nodes)
             elif isinstance(result := fold.trace(member, messages, to_dst, nodes), Refusal):
-                return result
+                return dataclasses.replace(result, in_reducer=True)
             results.append(result)
         return results
 

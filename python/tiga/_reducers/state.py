@@ -63,8 +63,7 @@ class State:
             elif isinstance(part, Tensor) and part.dim() > 0:
                 self._refuse_rows("lift", part)
             else:
-                typed = isinstance(part, Tensor | bool)
-                form = Form(narrowest, result_type(part, *([] if typed else beside)))
+                form = Form(narrowest, _dtype_beside(part, beside))
                 lifted.append(repeat(self._fitted("lift", part, form), form))
             own = tuple(first.shape) if isinstance(first, Tensor) else ()
             # A cell's state need not be as wide as its input.
@@ -171,6 +170,13 @@ def _packed_like(model: object, parts: Sequence[Any]) -> Any:
 
 def _has_rows(part: Part, rows: int) -> bool:
     return type(part) is Traced or (isinstance(part, Tensor) and part.shape[:1] == (rows,))
+
+
+def _dtype_beside(part: Part, others: Sequence[Part]) -> torch.dtype:
+    """A number takes the precision of floats, but not the range of integers: it may be a count."""
+    if isinstance(part, Tensor | bool):
+        return result_type(part)
+    return result_type(part, *(other for other in others if result_type(other).is_floating_point))
 
 
 def _broadcast(a: Shape, b: Shape) -> Shape | None:

@@ -30,6 +30,7 @@ class Refusal:
     reason: str
     filename: str
     line: int
+    in_reducer: bool = False
 
     @staticmethod
     def here(operation: str, reason: str) -> Refusal:
