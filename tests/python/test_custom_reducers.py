@@ -327,3 +327,21 @@ def test_a_state_that_changes_in_a_fallback(lenient, recwarn):
 def test_a_module_over_a_method():
     with pytest.raises(TypeError, match=r"self.lift cannot be a module, because Decay.lift"):
         Decay().lift = nn.Linear(2, 2)
+
+
+def test_gradients_reach_both_ends_of_an_edge():
+    def row(messages):
+        state = messages.new_zeros(3)
+        for message in messages:
+            state = combine(state, message)
+        return state
+
+    def combine(left, right):
+        return (left * right).tanh() + right
+
+    dst = unsorted_dst(hub=200)
+    src = torch.randint(0, 12, dst.shape, generator=torch.Generator().manual_seed(1))
+    kernel = kernel_of(lambda src, dst, edge: src.x * dst.x, reducer=reducer_of(0, combine))
+    x = randn(12, 3)
+    actual = kernel(tg.Graph.from_coo(src, dst, num_src=12, num_dst=12), ndata={"x": x / 2})
+    assert_same_derivatives(actual, by_rows(row, dst, 12, x[src] * x[dst] / 4), [x])
