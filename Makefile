@@ -80,7 +80,7 @@ $(VENV)/build.stamp: requirements-dev.txt
 	touch $@
 
 $(VENV)/test.stamp: $(VENV)/build.stamp
-	$(INSTALL) hypothesis pytest
+	$(INSTALL) hypothesis pytest torch_geometric
 	touch $@
 
 $(VENV)/lint.stamp: $(VENV)/build.stamp

@@ -3,6 +3,7 @@
 # The extension must load after torch, so that it finds torch's OpenMP runtime and not a second one.
 import torch as _torch  # noqa: F401
 
+from tiga import nn
 from tiga._core import UnsupportedError
 from tiga._graph import Graph
 from tiga._message_passing import FallbackWarning, MessagePassing
@@ -24,6 +25,7 @@ __all__ = [
     "max",
     "mean",
     "min",
+    "nn",
     "online_softmax",
     "per_edge",
     "prod",

@@ -1,0 +1,61 @@
+"""A graph with exactly one self loop a node, as GCN and GAT see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from tiga._graph import Graph
+
+
+@dataclass(frozen=True)
+class Looped:
+    """The original's edges that are no loops, in their order, and then a loop at each node."""
+
+    graph: Graph
+    loops: int
+    """Between ends of different sizes, only the ids that both have get one."""
+    kept: Tensor | None
+    """The ids of the edges that were no loops, or None if that is all of them."""
+    old_loops: Tensor
+    """For each node that had loops, the id of the last."""
+    old_loop_nodes: Tensor
+
+    @cached_property
+    def loopless(self) -> Graph:
+        """This graph's edges up to the loops."""
+        graph = self.graph
+        src, dst = (ids[: graph.num_edges - self.loops] for ids in graph.edges())
+        return Graph.from_coo(src, dst, num_src=graph.num_src, num_dst=graph.num_dst)
+
+    def without_loops(self, field: Tensor) -> Tensor:
+        """The rows of one of the original's edge fields that this graph keeps."""
+        return field if self.kept is None else field.index_select(0, self.kept)
+
+
+# Every layer of a model shares one, for as long as the graph lives. A topology never changes.
+_DERIVED: WeakKeyDictionary[Graph, Looped] = WeakKeyDictionary()
+
+
+def looped(graph: Graph) -> Looped:
+    found = _DERIVED.get(graph)
+    if found is None:
+        with torch.inference_mode(False):  # or else a later call could not train with it
+            found = _DERIVED[graph] = _derive(graph)
+    return found
+
+
+def _derive(graph: Graph) -> Looped:
+    src, dst = graph.edges()
+    nodes = torch.arange(min(graph.num_src, graph.num_dst))
+    old = (src == dst).nonzero().flatten()
+    last = torch.full_like(nodes, -1).scatter_reduce_(0, dst[old], old, "amax")
+    kept = None
+    if len(old):
+        kept = (src != dst).nonzero().flatten()
+        src, dst = src[kept], dst[kept]
+    src, dst = torch.cat([src, nodes]), torch.cat([dst, nodes])
+    derived = Graph.from_coo(src, dst, num_src=graph.num_src, num_dst=graph.num_dst)
+    return Looped(derived, len(nodes), kept, last[last >= 0], nodes[last >= 0])
