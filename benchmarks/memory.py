@@ -13,8 +13,9 @@ import harness
 import torch
 import workloads as w
 from graphs import Edges, graph, uniform
-from rows import COMPILED, ROWS
 from timing import Step, step_of, tiga_function
+
+from rows import NETWORKS, ROWS
 
 TANH_NODES, TANH_DEGREE = 10_000, 50
 
@@ -54,11 +55,11 @@ def peak_mib(row: str, contender: str, scale: float, social: Path | None = None)
 
 def main() -> None:
     parser = harness.parser_for(__doc__)
-    harness.add_rows(parser, ["tanh", *COMPILED])
+    harness.add_rows(parser, ["tanh", *ROWS])
     harness.add_social(parser)
     args = parser.parse_args()
     harness.begin("MiB")
-    for row in args.rows or ["tanh"]:
+    for row in args.rows or ["tanh", *NETWORKS]:
         eager, tiga = (peak_mib(row, name, args.scale, args.social) for name in ("eager", "tiga"))
         share = f"  {tiga / eager:.1%} of eager" if eager > 0 else ""
         print(f"{row:16}eager {eager:.1f}  tiga {tiga:.1f}{share}", flush=True)

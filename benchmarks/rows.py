@@ -29,9 +29,7 @@ NARROW = {
     "forces": (2.5, 3.0),
     "edge-mlp": (9.5, 9.0),
 }
-# These need softmax over edges or matrix products, which Tiga does not compile.
-PEERS_ONLY = {"gat", "transformer", "edge-mlp", "edge-mlp-deep", "schnet"}
-COMPILED = [row for row in ROWS if row not in PEERS_ONLY]
+NETWORKS = ["gat", "transformer", "edge-mlp", "edge-mlp-deep", "schnet"]
 
 
 def targets_of(row: str, device: str) -> tuple[float, float]:

@@ -7,8 +7,9 @@ import harness
 import torch
 from graphs import graph
 from memory import peak_mib
-from rows import COMPILED, ROWS
 from timing import median_ms, step_of, tiga_function
+
+from rows import ROWS
 
 FACTOR = 10
 
@@ -29,7 +30,7 @@ def figures(row: str, scale: float) -> dict[str, float]:
 
 def main() -> None:
     parser = harness.parser_for(__doc__)
-    harness.add_rows(parser, COMPILED)
+    harness.add_rows(parser, ROWS)
     args = parser.parse_args()
     harness.begin(f"at 1 and {FACTOR} times the size")
     for row in args.rows or ["gcn", "gcn-mesh-100", "forces"]:
