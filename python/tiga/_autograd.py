@@ -12,6 +12,10 @@ from tiga._tensors import SERVICES
 Input = Tensor | float | int
 Mask = tuple[bool, ...]
 
+# Asking autograd which gradients it will use takes up to 40 microseconds an input. On fewer edges
+# than this, computing them all is quicker.
+_EDGES_WORTH_ASKING = 2000
+
 
 class Function:
     """A program, compiled on first need for each set of inputs that want gradients."""
@@ -31,15 +35,30 @@ class Function:
             if True in wanted:
                 derivative = self._derivatives.get(wanted)
                 if derivative is None:
-                    derivative = Derivative(self._core.differentiate(wanted), wanted)
+                    derivative = Derivative(self._core.differentiate(wanted), wanted, inputs)
                     self._derivatives[wanted] = derivative
                 self.last = derivative
-                outputs: Sequence[Tensor] = _apply(derivative, graph, *inputs)
+                outputs: Sequence[Tensor] = _apply((derivative, graph), *inputs)
                 return outputs[: derivative.visible]
         if self._plain is None:
             self._plain = self._core.compile()
         self.last = self._plain
         return self._plain.run(graph, inputs, SERVICES)
+
+
+class Backward:
+    """The gradients of some inputs, from the cotangents of some outputs."""
+
+    __slots__ = ("arguments", "function", "inputs", "places")
+
+    def __init__(self, derivative: "Derivative", present: Mask, wanted: Mask) -> None:
+        function, self.arguments = derivative.core.backward(present, wanted)
+        self.function = Function(function)
+        self.inputs = [i for i, flag in enumerate(wanted) if flag]
+        first = len(wanted) + len(present)
+        order = [*derivative.tensors, *derivative.numbers, *range(first, first + len(present))]
+        self.places = [order.index(argument) for argument in self.arguments]
+        """Of the arguments, among the saved tensors, the saved numbers and the cotangents."""
 
 
 class Derivative:
@@ -48,64 +67,67 @@ class Derivative:
     Arguments are numbered through one list: the inputs, the outputs, then the cotangents.
     """
 
-    def __init__(self, derivative: _core.Derivative, wanted: Mask) -> None:
-        self._core = derivative
-        self._backwards: dict[Mask, tuple[Function, list[int]]] = {}
-        self.executable = derivative.executable
-        self.visible = derivative.visible
-        self.outputs = len(derivative.differentiable)
-        self.saved = derivative.saved
-        self.wanted = wanted
-        self.constant = [i for i, flows in enumerate(derivative.differentiable) if not flows]
+    def __init__(self, core: _core.Derivative, wanted: Mask, inputs: Sequence[Input]) -> None:
+        self.core = core
+        self.executable = core.executable
+        self.visible = core.visible
+        self.outputs = len(core.differentiable)
+        self.constant = [i for i, flows in enumerate(core.differentiable) if not flows]
         """The outputs that have no gradient."""
+        self.wanted = wanted
+        self.tensor_inputs = [i for i, x in enumerate(inputs) if isinstance(x, Tensor)]
+        self.numbers = [i for i in core.saved if i < len(inputs) and i not in self.tensor_inputs]
+        self.tensors = [i for i in core.saved if i not in self.numbers]
+        self.backwards: dict[tuple[Mask, Mask], Backward] = {}
 
-    def backward(self, present: Mask) -> tuple[Function, list[int]]:
-        """The gradients' function for these cotangents, and the arguments that it takes."""
-        found = self._backwards.get(present)
-        if found is None:
-            function, arguments = self._core.backward(present)
-            found = self._backwards[present] = Function(function), arguments
-        return found
 
-    def first_backward(self) -> tuple[Function, list[int]] | None:
-        """The first backward program that was needed, if any has been."""
-        return next(iter(self._backwards.values()), None)
+def _will_use(node: Any) -> bool:
+    try:
+        return torch._C._will_engine_execute_node(node)
+    except RuntimeError:  # It declines to say for a leaf whose gradient was asked for.
+        return True
+
+
+def _wanted_now(ctx: Any, derivative: Derivative) -> Mask:
+    """Forces are gradients to positions alone, although the weights require gradients too."""
+    wanted = list(derivative.wanted)
+    for i, (node, _) in zip(derivative.tensor_inputs, ctx.next_functions, strict=True):
+        wanted[i] = wanted[i] and _will_use(node)
+    return tuple(wanted)
 
 
 class _MessagePassing(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, derivative: Derivative, graph: _core.Graph, *inputs: Input
+        ctx: Any, call: tuple[Derivative, _core.Graph], *inputs: Input
     ) -> tuple[Tensor, ...]:
+        derivative, graph = call
         outputs = derivative.executable.run(graph, inputs, SERVICES)
         values = [*inputs, *outputs]
-        tensors = []
-        numbers = {}
-        for position in derivative.saved:
-            value = values[position]
-            if isinstance(value, Tensor):
-                tensors.append(value)
-            else:
-                numbers[position] = value
-        ctx.save_for_backward(*tensors)
+        ctx.save_for_backward(*[values[i] for i in derivative.tensors])
         ctx.set_materialize_grads(False)
         if derivative.constant:
             ctx.mark_non_differentiable(*[outputs[i] for i in derivative.constant])
-        ctx.call = derivative, graph, numbers
+        ctx.call = derivative, graph, [values[i] for i in derivative.numbers]
         return tuple(outputs)
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
         derivative, graph, numbers = ctx.call
-        present = tuple([cotangent is not None for cotangent in cotangents])
-        function, arguments = derivative.backward(present)
-        tensors = iter(ctx.saved_tensors)
-        values = {i: numbers[i] if i in numbers else next(tensors) for i in derivative.saved}
-        for i, cotangent in enumerate(cotangents, len(derivative.wanted) + len(cotangents)):
-            if cotangent is not None:
-                values[i] = cotangent.to_dense() if cotangent.is_sparse else cotangent
-        gradients = iter(function(graph, [values[i] for i in arguments]))
-        return None, None, *[next(gradients) if wanted else None for wanted in derivative.wanted]
+        wanted = derivative.wanted
+        if graph.num_edges >= _EDGES_WORTH_ASKING and wanted.count(True) > 1:
+            wanted = _wanted_now(ctx, derivative)
+        key = tuple([cotangent is not None for cotangent in cotangents]), wanted
+        backward = derivative.backwards.get(key)
+        if backward is None:
+            backward = derivative.backwards[key] = Backward(derivative, *key)
+        values = [*ctx.saved_tensors, *numbers]
+        values += [x.to_dense() if x is not None and x.is_sparse else x for x in cotangents]
+        results = backward.function(graph, [values[i] for i in backward.places])
+        gradients: list[Tensor | None] = [None] * (len(wanted) + 1)
+        for i, gradient in zip(backward.inputs, results, strict=True):
+            gradients[i + 1] = gradient
+        return tuple(gradients)
 
 
-_apply = _MessagePassing.apply
+_apply: Any = _MessagePassing.apply

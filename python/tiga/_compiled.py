@@ -105,12 +105,13 @@ class Compiled(Function):
         return _executable_of(self.last)
 
     def _explain_backward(self, derivative: Derivative, topology: _core.Graph) -> str:
-        function, arguments = derivative.first_backward() or (None, [])
-        if function is None or function.last is None:
+        backward = next(iter(derivative.backwards.values()), None)
+        if backward is None or backward.function.last is None:
             return "backward: compiled when it first runs; it recomputes the values on edges\n"
         outputs = derivative.outputs
         known = [*self._names, *["kept value"] * outputs, *["cotangent"] * outputs]
-        steps = _executable_of(function.last).explain(topology, [known[i] for i in arguments])
+        names = [known[i] for i in backward.arguments]
+        steps = _executable_of(backward.function.last).explain(topology, names)
         return f"backward, which recomputes the values on edges:\n{steps}"
 
 

@@ -10,8 +10,21 @@ namespace {
 
 using namespace ir;
 
-bool worth_keeping(const Node& node) {
-  return node.op == Op::Reduce || node.op == Op::ScanFinal || is_total(node.op);
+/// What took a pass over the edges or the items, and what took a product and is gathered. Other
+/// products are fused with the node work around them, and never reach memory.
+PerValue<bool> worth_keeping(const Program& program) {
+  PerValue<bool> keep(program);
+  PerValue<bool> follows_product(program);
+  for (const Value value : program.values()) {
+    const Node& node = program[value];
+    keep[value] = node.op == Op::Reduce || node.op == Op::ScanFinal || is_total(node.op);
+    follows_product[value] =
+        node.op == Op::Product ||
+        (is_itemwise(node.op) &&
+         std::ranges::any_of(node.operands, [&](Value x) { return follows_product[x]; }));
+    if (node.op == Op::Gather) keep[node.operands[0]] |= follows_product[node.operands[0]];
+  }
+  return keep;
 }
 
 /// A program and its gradients, side by side in one builder.
@@ -50,7 +63,7 @@ Joint differentiate(const Program& program, const Mask& wanted, const Mask& pres
 
 Forward prepare_forward(const Program& program, const Mask& wanted) {
   invariant(wanted.size() == program.inputs().size(), "one flag is needed for each input");
-  Forward forward{.visible = program.outputs().size(), .wanted = wanted};
+  Forward forward{.visible = program.outputs().size()};
   for (const Value output : program.outputs()) {
     forward.differentiable.push_back(is_float(program.type(output).dtype));
   }
@@ -67,9 +80,8 @@ Forward prepare_forward(const Program& program, const Mask& wanted) {
             ? node.attrs.index >= std::ssize(wanted)
             : std::ranges::any_of(node.operands, [&](Value x) { return needs_cotangent[x]; });
   }
-  const auto keeps = [&](Value value) {
-    return worth_keeping(both[value]) && !needs_cotangent[value];
-  };
+  const PerValue<bool> costly = worth_keeping(both);
+  const auto keeps = [&](Value value) { return costly[value] && !needs_cotangent[value]; };
   const PerValue<bool> needed = reachable(both, joint.gradients, keeps);
 
   PerValue<bool> reached(both);
@@ -90,10 +102,10 @@ Forward prepare_forward(const Program& program, const Mask& wanted) {
   return forward;
 }
 
-Backward backward_of(const Forward& forward, const Mask& present) {
+Backward backward_of(const Forward& forward, const Mask& present, const Mask& wanted) {
   const Program& program = forward.program;
   invariant(present.size() == program.outputs().size(), "one flag is needed for each output");
-  const Joint joint = differentiate(program, forward.wanted, present);
+  const Joint joint = differentiate(program, wanted, present);
 
   const Program& both = joint.builder.program();
   PerValue<std::optional<std::size_t>> argument(both);

@@ -19,8 +19,7 @@ struct Forward {
   /// so that a caller may overwrite the visible ones.
   ir::Program program;
   std::size_t visible = 0;
-  /// By input.
-  Mask wanted;
+
   /// By output: whether it can be given a cotangent.
   Mask differentiable;
   /// The inputs and kept values that any backward program needs.
@@ -35,7 +34,8 @@ struct Backward {
 
 Forward prepare_forward(const ir::Program& program, const Mask& wanted);
 
-/// `present` says which of the forward program's outputs have a cotangent.
-Backward backward_of(const Forward& forward, const Mask& present);
+/// `present` says which of the forward program's outputs have a cotangent. `wanted` may have fewer
+/// inputs than the forward program was prepared for.
+Backward backward_of(const Forward& forward, const Mask& present, const Mask& wanted);
 
 }  // namespace tiga::autodiff

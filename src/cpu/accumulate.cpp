@@ -124,8 +124,7 @@ void emit_accumulate(Frame& frame, const Stage& stage) {
   kernel::Builder& b = frame.builder();
   int registers = 0;
   for (const Sink& sink : stage.sinks) registers += frame.goals[sink.goal].tracks_winner ? 2 : 1;
-  const Strips strips{stage.space, all_axes(stage.space), frame.machine.lanes,
-                      unroll_of(frame.machine, stage, registers)};
+  const Strips strips = strips_for(frame.machine, stage, registers);
   std::set<ir::Value> fetched;
   for_each_segment(frame, stage, [&](const Segment& segment) {
     for_each_strip(b, strips, [&](std::span<const Point> strip) {
@@ -167,7 +166,7 @@ void emit_accumulate_along(const Frame& frame, const Stage& stage) {
       sums.back() = sums.back() - lanes;
       for (std::size_t i = 0; i < results.size(); ++i) {
         const Sink& sink = *results[i].sink;
-        const Place from = frame.stored.at(sink.from.value).item(slot);
+        const Place from = frame.place_of(sink.from.value).item(slot);
         const Val terms =
             b.load(from.address({b.index(0), results[i].point.shifts[0]}), sums[i].type());
         sums[i] = sums[i].apply(ir::math_of(frame.goals[sink.goal].combine),

@@ -12,12 +12,18 @@ namespace tiga::cpu {
 namespace {
 
 /// Instructions in the body of a loop, roughly. Past that, the loop's own cost no longer shows.
-constexpr int kStripWork = 128;
+constexpr int kStripWork = 288;
 /// Left for operands and constants when a strip's accumulators are in registers.
 constexpr int kSpareRegisters = 3;
 
 /// Up to this much work an element, finding an edge's id is a noticeable part of a stage.
 constexpr int kLightWork = 6;
+
+/// From this much work an element, a stage waits on its own chain of results rather than on the
+/// processor's units. Its strip is then written as one long vector, which the code generator splits
+/// into interleaved chains: a sum of 64 SiLUs an edge gains 12% on Zen 3.
+constexpr int kLongChain = 12;
+constexpr int kMostInterleaved = 8;
 
 /// Covers the slots from `begin` to the block's end. Unless `whole`, its last vector may be ragged.
 void emit_across_items(const Frame& frame, const Stage& stage, Val begin, bool whole) {
@@ -50,8 +56,7 @@ void put(const Frame& frame, const Stage& stage, const Sink& sink, Evaluator& ev
 
 void emit_across_features(Frame& frame, const Stage& stage) {
   kernel::Builder& b = frame.builder();
-  const Strips strips{stage.space, all_axes(stage.space), frame.machine.lanes,
-                      unroll_of(frame.machine, stage, 1)};
+  const Strips strips = strips_for(frame.machine, stage, 1);
   std::set<ir::Value> fetched;
   b.loop(b.index(0), frame.block.count, 1, [&](Val slot) {
     for_each_strip(b, strips, [&](std::span<const Point> strip) {
@@ -174,7 +179,7 @@ void emit_fold_features(Frame& frame, const Stage& stage) {
 void emit_copy_scalars(const Frame& frame, const Sink& sink) {
   kernel::Builder& b = frame.builder();
   const Block& block = frame.block;
-  const Place& from = frame.stored.at(sink.from.value);
+  const Place& from = frame.place_of(sink.from.value);
   const Place& to = frame.destination(sink);
   const auto copy = [&](int lanes) {
     b.loop(b.index(0), block.count, lanes, [&](Val slot) {
@@ -233,6 +238,15 @@ void emit_stage_twice(Frame& frame, const Stage& stage) {
 }
 
 }  // namespace
+
+Strips strips_for(const Machine& machine, const Stage& stage, int registers) {
+  const int unroll = unroll_of(machine, stage, registers);
+  const int together =
+      stage.work > kLongChain
+          ? static_cast<int>(std::bit_floor<unsigned>(std::min(unroll, kMostInterleaved)))
+          : 1;
+  return {stage.space, all_axes(stage.space), machine.lanes * together, unroll / together};
+}
 
 int unroll_of(const Machine& machine, const Stage& stage, int registers) {
   const int fitting = (machine.target.registers - kSpareRegisters) / registers;

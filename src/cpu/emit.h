@@ -22,5 +22,7 @@ void emit_merge(const Machine& machine, const Goal& goal, const Outlet& from, co
 
 /// Vectors in a strip of `stage`, where each holds `registers` registers throughout.
 int unroll_of(const Machine& machine, const Stage& stage, int registers);
+/// Strips of that size over all of the stage's space.
+Strips strips_for(const Machine& machine, const Stage& stage, int registers);
 
 }  // namespace tiga::cpu

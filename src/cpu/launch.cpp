@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 
 #include "support/arithmetic.h"
 #include "support/buffer.h"
@@ -32,8 +33,8 @@ void add_partials(const TotalResult& total, const std::byte* records, std::int64
 
 class Launcher {
  public:
-  Launcher(const Launch& launch, const Workers& workers)
-      : launch_(launch), needs_(launch.needs), workers_(workers) {
+  Launcher(Launch& launch, ir::Cost cost, const Workers& workers)
+      : launch_(launch), needs_(*launch.needs), workers_(workers) {
     arguments_ = {.slots = launch.slots.data(), .capacity = needs_.capacity};
     if (launch.adjacency != nullptr) {
       bind(*launch.adjacency);
@@ -42,7 +43,7 @@ class Launcher {
     }
     const std::int64_t items =
         chunks_.empty() ? 0 : chunks_.back().end_row + chunks_.back().end_edge;
-    if (is_worth_threads(needs_.cost * static_cast<ir::Cost>(items))) {
+    if (is_worth_threads(cost * static_cast<ir::Cost>(items))) {
       threads_ =
           static_cast<int>(std::clamp<std::int64_t>(workers.threads, 1, std::ssize(chunks_)));
     }
@@ -59,7 +60,8 @@ class Launcher {
 
   void run() {
     if (launch_.scatters.empty()) {
-      run_all();
+      for_each_chunk(
+          [&](const Chunk& chunk, std::int64_t task, int worker) { call(chunk, task, worker); });
     } else {
       run_in_rounds();
     }
@@ -69,6 +71,21 @@ class Launcher {
       (total.dtype == DType::F32
            ? add_partials<float>
            : add_partials<double>)(total, totals_.data(), records_, needs_.totals_record);
+    }
+  }
+
+  /// Whole rows get every sweep at once. A long row's pieces must all be merged between sweeps.
+  static void run_sweeps(const std::deque<Launcher>& sweeps) {
+    sweeps[0].for_each_chunk([&](const Chunk& chunk, std::int64_t /*task*/, int worker) {
+      if (chunk.piece != Chunk::kWholeRows) return;
+      for (const Launcher& sweep : sweeps) sweep.call(chunk, 0, worker);
+    });
+    if (sweeps[0].launch_.adjacency->long_rows.empty()) return;
+    for (const Launcher& sweep : sweeps) {
+      sweep.for_each_chunk([&](const Chunk& chunk, std::int64_t /*task*/, int worker) {
+        if (chunk.piece != Chunk::kWholeRows) sweep.call(chunk, 0, worker);
+      });
+      sweep.finish_long_rows();
     }
   }
 
@@ -131,13 +148,13 @@ class Launcher {
     });
   }
 
-  void run_all() const {
+  void for_each_chunk(FunctionRef<void(const Chunk&, std::int64_t task, int worker)> body) const {
     const std::int64_t count = std::ssize(chunks_);
     const std::int64_t tasks =
         std::min(count, records_ > 0 ? records_ : threads_ * kTasksPerThread);
     in_parallel(tasks, [&](std::int64_t task, int worker) {
       for (std::int64_t i = task * count / tasks; i < (task + 1) * count / tasks; ++i) {
-        call(chunks_[i], task, worker);
+        body(chunks_[i], task, worker);
       }
     });
   }
@@ -169,7 +186,7 @@ class Launcher {
     }
   }
 
-  const Launch& launch_;
+  Launch& launch_;
   const Needs& needs_;
   const Workers& workers_;
   Arguments arguments_;
@@ -183,6 +200,13 @@ class Launcher {
 
 }  // namespace
 
-void launch(const Launch& launch, const Workers& workers) { Launcher(launch, workers).run(); }
+void launch(std::span<Launch> sweeps, const Workers& workers) {
+  if (sweeps.size() == 1) return Launcher(sweeps[0], sweeps[0].needs->cost, workers).run();
+  ir::Cost cost = 0;
+  for (const Launch& sweep : sweeps) cost += sweep.needs->cost;
+  std::deque<Launcher> launchers;
+  for (Launch& sweep : sweeps) launchers.emplace_back(sweep, cost, workers);
+  Launcher::run_sweeps(launchers);
+}
 
 }  // namespace tiga::cpu

@@ -22,13 +22,13 @@ struct TotalResult {
 };
 
 struct Launch {
-  Entry entry;
-  const Needs& needs;
-  std::span<Slot> slots;
+  Entry entry = nullptr;
+  const Needs* needs = nullptr;
+  std::vector<Slot> slots;
   /// The rows of a traversal, or null for a map.
-  const Adjacency* adjacency;
+  const Adjacency* adjacency = nullptr;
   /// The items of a map.
-  std::int64_t items;
+  std::int64_t items = 0;
   std::vector<TotalResult> totals;
   std::vector<Scatter> scatters;
 };
@@ -36,7 +36,8 @@ struct Launch {
 /// Whether work of this cost gains from more than one thread. Waking them takes microseconds.
 constexpr bool is_worth_threads(ir::Cost cost) { return cost > 30'000; }
 
-/// Throws the error that a failed check stands for.
-void launch(const Launch& launch, const Workers& workers);
+/// Runs one step, with its further sweeps if it has any. Throws the error that a failed check
+/// stands for.
+void launch(std::span<Launch> sweeps, const Workers& workers);
 
 }  // namespace tiga::cpu

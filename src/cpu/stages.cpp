@@ -27,13 +27,13 @@ constexpr int kMaxDepth = 64;
 struct Demand {
   int depth = -1;
   std::optional<std::size_t> stage;
-  bool repeated = false;  // by several stages, or through a broadcast
-  bool one_item_at_a_time = false;
+  bool repeated = false;      // by several stages, or through a broadcast
+  bool wastes_lanes = false;  // by a stage that takes one item at a time
 
   void add(const Demand& other) {
     depth = std::max(depth, other.depth);
     repeated |= other.repeated || (stage && other.stage && stage != other.stage);
-    one_item_at_a_time |= other.one_item_at_a_time;
+    wastes_lanes |= other.wastes_lanes;
     if (!stage) stage = other.stage;
   }
 };
@@ -91,15 +91,18 @@ class Cutter {
       must_store_[value] = true;
       height_[value] = 0;
       // Maths on narrow values in scratch is best done across items, as they lie.
-      cost_[value] = is_narrow(value) ? kCheap + 1 : 0;
+      cost_[value] = is_narrow(value) ? static_cast<int>(kCheap * node.type.size()) + 1 : 0;
     }
   }
 
-  /// For an operand that is read by address. A reshape of what is in memory is there too.
-  void keep_in_memory(Value value) {
+  /// A reshape of what is in memory is there too.
+  [[nodiscard]] Value unwrapped(Value value) const {
     while (!given_[value] && program_[value].op == Op::Reshape) value = program_[value].operands[0];
-    must_store_[value] |= !given_[value];
+    return value;
   }
+
+  /// For an operand that is read by address.
+  void keep_in_memory(Value value) { must_store_[unwrapped(value)] |= !given_[unwrapped(value)]; }
 
   /// A stage with loops of its own, which shares them with no other.
   void add_alone(StageKind kind, int depth, const Sink& sink, std::span<const Value> operands) {
@@ -122,25 +125,36 @@ class Cutter {
       keep_in_memory(goal.source);
       return add_alone(StageKind::Gram, 0, sink, {&goal.source, 1});
     }
-    const bool narrow = is_narrow(goal.source);
-    StageKind kind = StageKind::Accumulate;
-    if (goal.kind == GoalKind::Table) {
-      kind = StageKind::AddToTable;
-    } else if (goal.kind == GoalKind::Write) {
-      kind = narrow && size == 1 ? StageKind::CopyScalars : StageKind::AcrossFeatures;
-    } else if (narrow && !goal.tracks_winner && (size <= 2 || cost_[goal.source] > kCheap)) {
-      kind = StageKind::AccumulateAlong;
-    }
+    const StageKind kind = kind_for(goal);
     const bool from_scratch = kind == StageKind::CopyScalars || kind == StageKind::AccumulateAlong;
-    must_store_[goal.source] |= from_scratch;
-    demand_[goal.source].add(add_sink(kind, 0, from_scratch ? Space{} : Space{size}, sink));
+    if (from_scratch) must_store_[unwrapped(goal.source)] = true;
+    Demand demand = add_sink(kind, 0, from_scratch ? Space{} : Space{size}, sink);
+    demand.wastes_lanes &= !fills_enough(goal.source);
+    demand_[goal.source].add(demand);
+  }
+
+  /// Whether a narrow value is so cheap that part of a vector beats transposing it and back.
+  [[nodiscard]] bool fills_enough(Value value) const {
+    const std::int64_t size = program_.type(value).size();
+    return is_narrow(value) && size > 2 && cost_[value] <= kCheap * size;
+  }
+
+  [[nodiscard]] StageKind kind_for(const Goal& goal) const {
+    const bool narrow = is_narrow(goal.source);
+    if (goal.kind == GoalKind::Table) return StageKind::AddToTable;
+    if (goal.kind == GoalKind::Write) {
+      const bool scalar = narrow && program_.type(goal.source).size() == 1;
+      return scalar ? StageKind::CopyScalars : StageKind::AcrossFeatures;
+    }
+    const bool along = narrow && !goal.tracks_winner && !fills_enough(goal.source);
+    return along ? StageKind::AccumulateAlong : StageKind::Accumulate;
   }
 
   void decide(Value value) {
     const Node& node = program_[value];
     Demand demand = demand_[value];
     const bool computes = node.op == Op::Math || node.op == Op::Cast || node.op == Op::Fold;
-    const bool wasteful = is_narrow(value) && demand.one_item_at_a_time;
+    const bool wasteful = is_narrow(value) && demand.wastes_lanes;
     if (must_store_[value] ||
         (computes && cost_[value] > kCheap && (demand.repeated || wasteful))) {
       result_.stored.push_back(value);
@@ -149,7 +163,7 @@ class Cutter {
     if (given_[value]) return;
     if (node.op == Op::Scan)
       return add_alone(StageKind::Scan, demand.depth + 1, {{value, {}}}, node.operands);
-    demand.repeated |= node.op == Op::Broadcast && demand.one_item_at_a_time;
+    demand.repeated |= node.op == Op::Broadcast && demand.wastes_lanes;
     for (const Value operand : node.operands) demand_[operand].add(demand);
   }
 
@@ -174,7 +188,7 @@ class Cutter {
     if (given_[value]) return;
     for (const Value operand : node.operands) {
       demand_[operand].add(demand);
-      demand_[operand].repeated |= node.op == Op::Broadcast && demand.one_item_at_a_time;
+      demand_[operand].repeated |= node.op == Op::Broadcast && demand.wastes_lanes;
     }
   }
 

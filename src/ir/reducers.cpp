@@ -72,7 +72,7 @@ Value reduce_deviation(Builder& builder, Value message, Map map, bool unbiased) 
 
 Value reduce_softmax(Builder& builder, Value score, Value value, Map map) {
   const Exponentials e({builder, score}, map);
-  return sum_of(e.terms * e.terms.with(value), map) / e.divisor;
+  return sum_of(e.terms * e.terms.with(value), map) * (e.divisor.with(1.0) / e.divisor);
 }
 
 Value edge_softmax(Builder& builder, Value score, Map map) {

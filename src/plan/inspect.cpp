@@ -63,7 +63,7 @@ std::vector<FlowNode> dataflow(const Plan& plan) {
     PerValue<std::size_t> position = in_memory;
     for (const Value value : plan.steps[i].computes) {
       position[value] = nodes.size();
-      FlowNode& node = nodes.emplace_back(FlowNode{value, {}, i});
+      FlowNode& node = nodes.emplace_back(FlowNode{value, {}, plan.number_of(i)});
       for (const Value operand : program[value].operands) node.inputs.push_back(position[operand]);
     }
     for (const Value value : plan.steps[i].writes) in_memory[value] = position[value];
@@ -87,9 +87,10 @@ std::string to_dot(const Plan& plan, std::span<const std::string> names) {
   out << "digraph tiga {\n  node [shape=box];\n";
   declare(std::nullopt, "  ");
   for (std::size_t step = 0; step < plan.steps.size(); ++step) {
-    out << "  subgraph cluster_" << step << " {\n    label=\"step " << step << ": "
-        << escape(title_of(plan, plan.steps[step])) << "\";\n";
-    declare(step, "    ");
+    if (plan.steps[step].is_sweep) continue;
+    out << "  subgraph cluster_" << plan.number_of(step) << " {\n    label=\""
+        << escape(title_of(plan, step)) << "\";\n";
+    declare(plan.number_of(step), "    ");
     out << "  }\n";
   }
   for (std::size_t i = 0; i < nodes.size(); ++i) {
@@ -124,7 +125,7 @@ std::string explain(const Plan& plan, std::span<const std::string> names,
       (domain == step.domain ? on_nodes : on_edges).push_back(value);
       if (std::exchange(computed[value], true)) again.push_back(value);
     }
-    out << "step " << i << ": " << title_of(plan, step) << "\n";
+    out << title_of(plan, i) << "\n";
     line("reads", join(step.reads, ", ", describe));
     if (step.kind == StepKind::Traversal) {
       line("fused on each edge", summarise(program, on_edges));

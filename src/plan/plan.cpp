@@ -4,6 +4,7 @@
 
 #include "plan/fuse.h"
 #include "plan/memory.h"
+#include "plan/sweeps.h"
 #include "support/error.h"
 
 namespace tiga::plan {
@@ -16,9 +17,14 @@ std::optional<std::size_t> Plan::output_of(Value value) const {
   return found - program.outputs().begin();
 }
 
+std::size_t Plan::number_of(std::size_t step) const {
+  return step - std::ranges::count_if(std::span(steps).first(step + 1), &Step::is_sweep);
+}
+
 Plan make_plan(ir::Program program) {
   Plan plan{.program = std::move(program)};
   plan.steps = assign_memory(plan.program, fuse(plan.program));
+  mark_sweeps(plan);
   verify(plan);
   return plan;
 }
@@ -46,13 +52,13 @@ void verify(const Plan& plan) {
   for (const Value output : program.outputs()) invariant(written[output], "an output is missing");
 }
 
-std::string title_of(const Plan& plan, const Step& step) {
+std::string title_of(const Plan& plan, std::size_t step) {
   const ir::Sets& sets = plan.program.sets();
-  switch (step.kind) {
-    case StepKind::Map: return cat("map over ", sets.name(step.domain));
-    case StepKind::Traversal: return cat("traversal by ", to_string(sets, step.map));
-  }
-  bug("unknown kind of step");
+  const Step& about = plan.steps.at(step);
+  const std::string what = about.kind == StepKind::Map
+                               ? "map over " + sets.name(about.domain)
+                               : "traversal by " + to_string(sets, about.map);
+  return cat("step ", plan.number_of(step), ": ", what, about.is_sweep ? ", a further sweep" : "");
 }
 
 std::string to_string(const Plan& plan) {
@@ -62,7 +68,7 @@ std::string to_string(const Plan& plan) {
   std::ostringstream out;
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
-    out << "step " << i << ": " << title_of(plan, step) << "\n";
+    out << title_of(plan, i) << "\n";
     if (!step.reads.empty()) out << "  read " << list(step.reads) << "\n";
     for (const Value value : step.computes) out << "  " << to_string(plan.program, value) << "\n";
     out << "  write " << list(step.writes) << "\n";

@@ -21,6 +21,9 @@ struct Step {
   ir::Map map;
   /// In program order. The operands of what is computed are computed too, or read.
   std::vector<ir::Value> reads, computes, writes;
+  /// Whether it needs of the traversal before it only the same rows. It is then a further *sweep*
+  /// of that traversal, and visits each few rows again while they are in the cache.
+  bool is_sweep = false;
 
   /// Whether `node` is a sum to the rows' neighbours, which the step adds up through a bounded
   /// buffer of edges.
@@ -35,6 +38,8 @@ struct Plan {
 
   /// The first output that `value` is. A written value that is none needs a temporary buffer.
   [[nodiscard]] std::optional<std::size_t> output_of(ir::Value value) const;
+  /// The step's number for users, to whom a traversal and its sweeps are one.
+  [[nodiscard]] std::size_t number_of(std::size_t step) const;
 };
 
 /// Whether the caller or the graph supplies the value in memory.
@@ -47,8 +52,8 @@ Plan make_plan(ir::Program program);
 /// Throws an internal error unless each step reads only what exists and every output is written.
 void verify(const Plan& plan);
 
-/// "traversal by dst", "map over src".
-std::string title_of(const Plan& plan, const Step& step);
+/// "step 0: traversal by dst", "step 1: map over src". Sweeps share their traversal's number.
+std::string title_of(const Plan& plan, std::size_t step);
 std::string to_string(const Plan& plan);
 
 }  // namespace tiga::plan

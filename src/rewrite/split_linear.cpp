@@ -1,6 +1,7 @@
 #include "rewrite/split_linear.h"
 
 #include <algorithm>
+#include <map>
 
 #include "ir/cost.h"
 #include "rewrite/analysis.h"
@@ -33,9 +34,8 @@ class Splitter {
     return transform(program_, [&](Builder& builder, Value value, const Image& image) {
       const Node& node = program_[value];
       image_ = &image;
-      const bool on_edges = static_cast<bool>(program_.sets().relation_of(node.type.domain));
-      return node.op == Op::Product && on_edges && !endpoints_[value] ? split(builder, node)
-                                                                      : Value();
+      if (node.op == Op::Product) return split(builder, value);
+      return node.is(Math::Add) ? add_bias(builder, node) : Value();
     });
   }
 
@@ -85,7 +85,25 @@ class Splitter {
     return saved > static_cast<Cost>(std::ssize(gathers) * columns) * kMemoryCost;
   }
 
-  Value split(Builder& b, const Node& product) {
+  /// A bias joins a part that moves to the nodes, rather than be added on every edge.
+  Value add_bias(Builder& b, const Node& sum) const {
+    const std::size_t side = parts_.contains(sum.operands[0]) ? 0 : 1;
+    const Value bias = sum.operands[1 - side];
+    if (!parts_.contains(sum.operands[side]) || program_.type(bias).domain != kUniform) return {};
+    std::vector<Value> parts = parts_.at(sum.operands[side]);
+    parts[0] = b.math(Math::Add, {parts[0], (*image_)[bias]});
+    return add_up(b, parts);
+  }
+
+  static Value add_up(Builder& b, std::span<const Value> parts) {
+    Value sum = parts[0];
+    for (const Value part : parts.subspan(1)) sum = b.math(Math::Add, {sum, part});
+    return sum;
+  }
+
+  Value split(Builder& b, Value value) {
+    const Node& product = program_[value];
+    if (!program_.sets().relation_of(product.type.domain) || endpoints_[value]) return {};
     std::vector<Term> terms = terms_of({product.operands[0], 0, false}, 0);
     const std::string name = cat("product ", to_string(program_.type(product.operands[1]).shape));
     if (terms.size() == 1) return {};
@@ -97,7 +115,7 @@ class Splitter {
     context_.remarks.push_back(
         name + " was split, so that its parts on one endpoint can move to the nodes");
     // One product for each endpoint, and one for what stays on the edges.
-    Value sum;
+    std::vector<Value>& parts = parts_[value];
     while (!terms.empty()) {
       const std::optional<Map> endpoint = endpoints_[terms[0].value];
       const auto others = std::ranges::stable_partition(
@@ -105,9 +123,9 @@ class Splitter {
       const Value part =
           multiply(b, {terms.begin(), others.begin()}, (*image_)[product.operands[1]]);
       terms.erase(terms.begin(), others.begin());
-      sum = sum ? b.math(Math::Add, {sum, part}) : part;
+      parts.insert(endpoint ? parts.begin() : parts.end(), part);
     }
-    return sum;
+    return add_up(b, parts);
   }
 
   /// A value that comes up twice is multiplied once, by the sum of its rows.
@@ -131,6 +149,7 @@ class Splitter {
   const Program& program_;
   Context& context_;
   Endpoints endpoints_;
+  std::map<Value, std::vector<Value>> parts_;  // of each product that was split, endpoints first
   const Image* image_ = nullptr;
 };
 

@@ -51,34 +51,36 @@ class Executable::Call {
         host_(host),
         arrays_(plan_.program) {}
 
-  void run(const plan::Step& step, const CompiledStep& compiled) {
-    std::vector<cpu::Slot> slots;
-    slots.reserve(step.reads.size() + step.writes.size());
-    for (const Value value : step.reads) slots.push_back(read(value));
-    for (const Value value : step.writes) slots.push_back({allocate(value)});
-
-    cpu::Launch launch{.entry = reinterpret_cast<cpu::Entry>(compiled.code->entry()),
-                       .needs = compiled.needs,
-                       .slots = slots,
-                       .adjacency = nullptr,
-                       .items = sizes_[step.domain.index()]};
+  /// Adds a step to those that `run` will take together.
+  void prepare(const plan::Step& step, const CompiledStep& compiled) {
+    cpu::Launch& launch = launches_.emplace_back(
+        cpu::Launch{.entry = reinterpret_cast<cpu::Entry>(compiled.code->entry()),
+                    .needs = &compiled.needs,
+                    .items = sizes_[step.domain.index()]});
     if (step.kind == plan::StepKind::Traversal) {
       launch.adjacency = &graph(step.map).by(side_of(step.map), host_.workers());
     }
-    for (std::size_t i = 0; i < step.writes.size(); ++i) {
-      const Value value = step.writes[i];
+    launch.slots.reserve(step.reads.size() + step.writes.size());
+    for (const Value value : step.reads) launch.slots.push_back(read(value));
+    for (const Value value : step.writes) {
       const ir::Node& node = plan_.program[value];
-      void* data = arrays_[value].data;
+      void* data = allocate(value);
       if (is_total(node.op)) {
         launch.totals.push_back(
             {data, node.type.dtype, node.type.size(), compiled.needs.totals.at(value)});
       } else if (step.scatters(node)) {
         launch.scatters.push_back(
-            {step.reads.size() + i, data, items(node.type), node.type.size(), node.type.dtype});
+            {launch.slots.size(), data, items(node.type), node.type.size(), node.type.dtype});
       }
+      launch.slots.push_back({data});
     }
-    cpu::launch(launch, host_.workers());
-    for (const Value value : compiled.releases) arrays_[value] = {};
+    releases_.insert(releases_.end(), compiled.releases.begin(), compiled.releases.end());
+  }
+
+  void run() {
+    cpu::launch(launches_, host_.workers());
+    launches_.clear();
+    for (const Value value : std::exchange(releases_, {})) arrays_[value] = {};
   }
 
   /// Each output is its own array, even where two are the same value.
@@ -130,6 +132,8 @@ class Executable::Call {
   std::span<const cpu::Slot> inputs_;
   Host& host_;
   ir::PerValue<Array> arrays_;
+  std::vector<cpu::Launch> launches_;
+  std::vector<Value> releases_;
 };
 
 Executable::Executable(ir::Program program, Settings settings, std::vector<std::string> remarks)
@@ -165,7 +169,10 @@ void Executable::run(Graphs graphs, std::span<const std::int64_t> sizes,
                      std::span<const cpu::Slot> inputs, Host& host) const {
   invariant(inputs.size() == program().inputs().size(), "wrong number of inputs");
   Call call(*this, graphs, sizes, inputs, host);
-  for (std::size_t i = 0; i < steps_.size(); ++i) call.run(plan_.steps[i], steps_[i]);
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    call.prepare(plan_.steps[i], steps_[i]);
+    if (i + 1 == steps_.size() || !plan_.steps[i + 1].is_sweep) call.run();
+  }
   call.copy_repeated_outputs();
 }
 
@@ -173,8 +180,7 @@ std::string Executable::listing(Listing kind) const {
   std::string text;
   for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
     const kernel::Kernel kernel = cpu::schedule(plan_, plan_.steps[i], settings_.target).kernel;
-    text += cat(kind == Listing::Llvm ? ";" : "#", " step ", i, ": ",
-                title_of(plan_, plan_.steps[i]), "\n");
+    text += cat(kind == Listing::Llvm ? "; " : "# ", title_of(plan_, i), "\n");
     if (kind == Listing::Kernel) {
       text += to_string(kernel);
       continue;

@@ -32,8 +32,8 @@ Derivative::Derivative(autodiff::Forward forward, const Settings& settings,
       settings_(settings),
       executable_(forward_.program, settings, std::move(remarks)) {}
 
-Gradient Derivative::backward(const autodiff::Mask& present) const {
-  autodiff::Backward backward = autodiff::backward_of(forward_, present);
+Gradient Derivative::backward(const autodiff::Mask& present, const autodiff::Mask& wanted) const {
+  autodiff::Backward backward = autodiff::backward_of(forward_, present, wanted);
   return {{std::move(backward.program), settings_}, std::move(backward.arguments)};
 }
 

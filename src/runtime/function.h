@@ -38,8 +38,9 @@ class Derivative {
   [[nodiscard]] const autodiff::Forward& forward() const { return forward_; }
   /// Runs the forward program.
   [[nodiscard]] const Executable& executable() const { return executable_; }
-  /// `present` says which of the forward program's outputs have a cotangent.
-  [[nodiscard]] Gradient backward(const autodiff::Mask& present) const;
+  /// See `autodiff::backward_of`.
+  [[nodiscard]] Gradient backward(const autodiff::Mask& present,
+                                  const autodiff::Mask& wanted) const;
 
  private:
   autodiff::Forward forward_;

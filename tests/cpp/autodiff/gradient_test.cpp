@@ -65,7 +65,7 @@ TEST(Gradient, OfAWeightedSumIsTheTransposedSum) {
   const Program program = g.finish({g.reduce(x * g.input(g.edges, {8}))});
   const autodiff::Forward forward = autodiff::prepare_forward(program, {true, false});
   EXPECT_THAT(forward.saved, ElementsAre(1)) << "only the weights are needed";
-  EXPECT_EQ(to_string(autodiff::backward_of(forward, {true}).program),
+  EXPECT_EQ(to_string(autodiff::backward_of(forward, {true}, {true, false}).program),
             "%0: edge f64[8] = input(index=0)\n"
             "%1: dst f64[8] = input(index=1)\n"
             "%2: edge f64[8] = gather(%1, by=dst)\n"

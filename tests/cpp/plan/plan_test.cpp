@@ -17,7 +17,7 @@ using ::testing::HasSubstr;
 std::vector<std::string> titles(const plan::Plan& plan) {
   std::vector<std::string> list;
   list.reserve(plan.steps.size());
-  for (const plan::Step& step : plan.steps) list.push_back(title_of(plan, step));
+  while (list.size() < plan.steps.size()) list.push_back(title_of(plan, list.size()));
   return list;
 }
 
@@ -64,15 +64,24 @@ TEST(Plan, StoresANarrowEdgeValueThatSavesWideWork) {
   const Expr score = g.expr(g.b.fold(Combine::Sum, key * g.at(g.to_dst, {64}), {0}));
   const Expr largest = g.expr(g.b.gather(g.reduce(score, Combine::Max), g.to_dst));
   const plan::Plan plan = plan::make_plan(g.finish({g.reduce(score - largest)}));
-  EXPECT_THAT(titles(plan), ElementsAre("traversal by dst", "traversal by dst"));
+  EXPECT_THAT(titles(plan),
+              ElementsAre("step 0: traversal by dst", "step 0: traversal by dst, a further sweep"));
   EXPECT_EQ(widest_on_edges(plan), 1);
+}
+
+TEST(Plan, ATraversalThatReadsItsNeighboursResultsIsNoSweep) {
+  OneGraph g(true);
+  const Expr once = g.reduce(g.at(g.to_src, {8}));
+  const plan::Plan plan =
+      plan::make_plan(g.finish({g.reduce(g.expr(g.b.gather(g.b.slice(once, 0, 2, 4), g.to_src)))}));
+  EXPECT_THAT(titles(plan), ElementsAre("step 0: traversal by dst", "step 1: traversal by dst"));
 }
 
 TEST(Plan, TheGradientOfAProductStoresNothingOnEdges) {
   OneGraph g;
   const plan::Plan plan =
       plan::make_plan(gradient_program(g.finish({g.reduce(g.at(g.to_src, {64}), Combine::Prod)})));
-  EXPECT_THAT(titles(plan), ElementsAre("map over dst", "traversal by dst"));
+  EXPECT_THAT(titles(plan), ElementsAre("step 0: map over dst", "step 1: traversal by dst"));
   EXPECT_EQ(widest_on_edges(plan), 0);
 }
 
@@ -93,7 +102,7 @@ TEST(Plan, ChainsTwoLayersOnTwoGraphs) {
   const Value result = x;
   const Program program = builder.finish({&result, 1});
   EXPECT_THAT(titles(plan::make_plan(program)),
-              ElementsAre("traversal by ab.dst", "traversal by bc.dst"));
+              ElementsAre("step 0: traversal by ab.dst", "step 1: traversal by bc.dst"));
 
   Random random(1);
   const World world = random_world(sets, Topology::Sparse, random);

@@ -33,7 +33,8 @@ Program gradient_program(const Program& program) {
     present[i] = forward.differentiable[i];
     values.push_back(present[i] ? b.add_input(b.type(outputs[i])) : Value());
   }
-  const autodiff::Backward backward = autodiff::backward_of(forward, present);
+  const autodiff::Backward backward =
+      autodiff::backward_of(forward, present, float_inputs(program));
   std::vector<Value> arguments;
   arguments.reserve(backward.arguments.size());
   for (const std::size_t i : backward.arguments) arguments.push_back(values.at(i));
