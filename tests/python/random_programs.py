@@ -11,9 +11,9 @@ from types import SimpleNamespace
 
 import torch
 import torch.nn.functional as F
-from random_reducers import REDUCERS
 
 import tiga as tg
+from random_reducers import REDUCERS
 
 GRAPH_KINDS = ("square", "bipartite", "hub", "csr", "wide", "no edges", "repeats")
 HUB_EDGES = 4200  # more than one work item holds, so the row is split
@@ -140,7 +140,10 @@ class Body:
 
     def grow(self, x, steps):
         operations = [self._unary, self._binary, self._binary, self._broadcast, self._weigh]
-        operations += [self._along_features, self._fold, self._view, self._join]
+        operations += [self._along_features, self._fold, self._view, self._join, self._linear]
+        operations += [self._einsum]
+        if "edge" in self.roles:
+            operations += [self._network, self._table, self._conditioned]
         for _ in range(steps):
             x = self.rng.choice(operations)(x)
             if math.prod(x.shape) > MOST_FEATURES:
@@ -148,7 +151,8 @@ class Body:
         return x
 
     def ending(self, x):
-        return self.rng.choice([self._unary, self._binary])(x)
+        """Half of the messages end in something linear, which can leave the sum."""
+        return self.rng.choice([self._linear, self._conditioned, self._unary, self._binary])(x)
 
     def _unary(self, x):
         return self.emit(self.rng.choice(UNARY).format(x), x.shape)
@@ -199,6 +203,45 @@ class Body:
         x, other = self.vector(x), self.like((self.rng.choice(WIDTHS),))
         return self.emit(f"torch.cat([{other}, {x}], -1)", [x.shape[0] + other.shape[0]])
 
+    def _linear(self, x):
+        x = x if x.shape else self.vector(x)
+        inputs, outputs = x.shape[-1], self.rng.choice(WIDTHS)
+        if self.rng.random() < 0.3:
+            text = f"{x} @ {self.program.weight((inputs, outputs), inputs)}"
+        else:
+            weight = self.program.weight((outputs, inputs), inputs)
+            text = f"F.linear({x}, {weight}, {self.program.weight((outputs,))})"
+        return self.emit(text, (*x.shape[:-1], outputs))
+
+    def _einsum(self, x):
+        if len(x.shape) != 2:
+            return self._linear(x)
+        (heads, inputs), outputs = x.shape, self.rng.choice(WIDTHS[:6])
+        weight = self.program.weight((heads, inputs, outputs), inputs)
+        return self.emit(f"torch.einsum('ehi,hio->eho', {x}, {weight})", (heads, outputs))
+
+    def _network(self, x):
+        """The first layer of an edge network, which splits over the endpoints."""
+        x, shape = self.vector(x), (self.rng.choice([3, 8, 16]),)
+        here, there = self.field(shape, "dst"), self.field(shape, "src")
+        parts = f"torch.cat([{here}, {there} - {here}, {x}], -1)"
+        return self._unary(self._linear(self.emit(parts, [2 * shape[0] + x.shape[0]])))
+
+    def _table(self, x):
+        return self.emit(f"{x} + {self.program.weight((KINDS, *x.shape))}[edge.kind]", x.shape)
+
+    def _conditioned(self, x):
+        """A matrix for each edge: made from its features, or chosen by its kind."""
+        x = self.vector(x)
+        inputs, outputs = x.shape[0], self.rng.choice(WIDTHS[:8])
+        if self.rng.random() < 0.5:
+            matrix = f"{self.program.weight((KINDS, inputs, outputs), inputs)}[edge.kind]"
+        else:
+            weight = self.program.weight((inputs * outputs, 2), 2 * inputs)
+            flat = f"F.linear({self.field((2,), 'edge')}, {weight})"
+            matrix = f"{flat}.unflatten(1, ({inputs}, {outputs}))"
+        return self.emit(f"({x}.unsqueeze(1) @ {matrix}).squeeze(1)", [outputs])
+
 
 class RandomProgram:
     """Consecutive seeds go through every reducer and every kind of graph."""
@@ -213,6 +256,8 @@ class RandomProgram:
             KINDS, topology.src.shape, generator=self._generator
         )
         self.reducers = [REDUCERS[seed % len(REDUCERS)]]
+        if rng.random() < 0.3:
+            self.reducers.append(rng.choice(REDUCERS))
         edge, aggregates = self._edge()
         self.has_node = bool(aggregates) and rng.random() < 0.6
         self.source = edge + (self._node(aggregates) if self.has_node else "")
@@ -287,7 +332,7 @@ class RandomProgram:
         """The text of edge(), and the shape of each reduced result."""
         body, messages, aggregates = Body(self, ["src", "src", "dst", "edge"]), [], []
         shapes = [(), (self.rng.choice(WIDTHS),), (self.rng.choice(WIDTHS),), (3, 4), (2, 16)]
-        trunk = body.grow(body.field(self.rng.choice(shapes), "src"), self.rng.randint(1, 4))
+        trunk = body.grow(body.field(self.rng.choice(shapes), "src"), self.rng.randint(1, 3))
         degree = max(torch.bincount(self.topology.dst).tolist(), default=1)
         for reducer in self.reducers:
             x = body.ending(trunk)
@@ -316,7 +361,7 @@ class RandomProgram:
             parts = [body.vector(part) for part in parts]
             joined = f"torch.cat([{', '.join(map(str, parts))}], -1)"
             x = body.emit(joined, [sum(part.shape[0] for part in parts)])
-        result = body.grow(x, self.rng.randint(1, 2))
+        result = body.grow(x, 1)
         return _function("node(dst, aggregate)", body.lines, result)
 
 

@@ -1,39 +1,44 @@
 """Random programs agree across the interpreter, the kernels and torch, to second order.
 
 TIGA_TEST_SEEDS says how many programs to try, and TIGA_TEST_FIRST_SEED where to begin.
+TIGA_TEST_THOROUGH=1 also turns the rewrites off one by one, and takes every run to second order.
 """
 
 import os
 
 import pytest
 import torch
+
 from random_programs import RandomProgram
 from random_reducers import REDUCERS
-
 from tiga import _compiled, _core
 from tiga._variants import Variants
 
 FIRST_SEED = int(os.environ.get("TIGA_TEST_FIRST_SEED", "0"))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("TIGA_TEST_SEEDS", len(REDUCERS))))
+THOROUGH = os.environ.get("TIGA_TEST_THOROUGH") == "1"
 REWRITES = tuple(name for name in vars(_core.Rewrites) if not name.startswith("_"))
 # Of the largest magnitude among the results of one order.
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 5e-4}
 
 
 def settings(seed):
-    """The dtype, the bytes in a vector and the rewrites that are off, for each run of a program.
+    """For each run: the dtype, the bytes in a vector, the rewrites that are off, and the order.
 
     Each program meets vectors of 4, 8 and 16 floats; which goes with what turns with the seed.
     """
     first, second, third = (16 << (seed + turn) % 3 for turn in range(3))
-    yield torch.float64, first, ()
-    yield torch.float32, second, ()
-    yield torch.float32, third, REWRITES
-    for name in REWRITES:  # One that does not apply changes no kernel, and so compiles nothing.
-        yield torch.float32, second, (name,)
+    yield torch.float64, first, (), 2
+    if THOROUGH:
+        yield torch.float32, third, REWRITES, 2
+        for without in [(), *zip(REWRITES)]:
+            yield torch.float32, second, without, 2
+    else:  # Each order takes longer to compile than all those below it.
+        yield torch.float32, second, (), seed % 2
+        yield torch.float32, third, REWRITES, 1 - seed % 2
 
 
-def derivatives(run, program, dtype):
+def derivatives(run, program, dtype, highest):
     """The results, the gradients of a function of them, and the gradients of one of those."""
     tensors = {
         key: tensor.to(dtype, copy=True).requires_grad_() if tensor.is_floating_point() else tensor
@@ -42,14 +47,14 @@ def derivatives(run, program, dtype):
     leaves = {".".join(key): tensor for key, tensor in tensors.items() if tensor.requires_grad}
     generator = torch.Generator().manual_seed(0)
     orders = [dict(enumerate(run(tensors)))]
-    for order in (1, 2):
+    for order in range(1, highest + 1):
         loss = torch.zeros((), dtype=dtype, requires_grad=True)
         for value in orders[-1].values():
             weights = torch.randn(value.shape, generator=generator)
             # Not linear in the results, so that their cotangents have derivatives too.
             loss = loss + (weights * (value.clamp(min=-1e6).asinh() if order == 1 else value)).sum()
         gradients = torch.autograd.grad(
-            loss, list(leaves.values()), create_graph=order == 1, materialize_grads=True
+            loss, list(leaves.values()), create_graph=order < highest, materialize_grads=True
         )
         orders.append(dict(zip(leaves, gradients, strict=True)))
     return orders
@@ -73,11 +78,11 @@ def assert_agree(actual, expected, tolerance, label):
 def test_kernels_agree_with_torch(seed, monkeypatch):
     program = RandomProgram(seed)
     print(program)
-    expected = derivatives(program.oracle, program, torch.float64)
-    for dtype, vector_bytes, without in settings(seed):
+    expected = derivatives(program.oracle, program, torch.float64, 2)
+    for dtype, vector_bytes, without, highest in settings(seed):
         monkeypatch.setattr(_compiled, "overrides", _compiled.Overrides(vector_bytes, without))
-        actual = derivatives(program.compiled, program, dtype)
-        for order, pair in enumerate(zip(actual, expected, strict=True)):
+        actual = derivatives(program.compiled, program, dtype, highest)
+        for order, pair in enumerate(zip(actual, expected, strict=False)):
             label = f"{dtype}, vectors of {vector_bytes} bytes, without {without}, order {order}"
             assert_agree(*pair, TOLERANCES[dtype], label)
 
