@@ -63,3 +63,28 @@ def test_pagerank_without_a_file_says_that_its_graph_is_generated():
     output = run("pagerank.py")
     assert "the graph is generated" in output
     assert number_after("summed difference from SciPy:", output) < 1e-9
+
+
+def test_gat_reaches_81_percent_on_cora_with_one_seed():
+    output = run("gat_cora.py", data_file("cora.npz"), "--seeds=0")
+    assert number_after("mean test accuracy:", output) >= 81
+
+
+def test_pna_takes_one_pass_and_beats_a_mean():
+    output = run("pna.py")
+    assert number_after("passes over the edges:", output) == 1
+    four, mean = (number_after(f".*{name}:", output) for name in ("reducers", "alone"))
+    assert four < mean / 20
+
+
+def test_meshgraphnet_agrees_with_pytorch():
+    output = run("meshgraphnet.py")
+    for name in ("node states", "edge states", "gradients"):
+        assert number_after(f"{name} differ from PyTorch's by", output) < 1e-5
+
+
+def test_shortest_paths_agree_with_scipy():
+    output = run("shortest_paths.py")
+    assert 4000 < number_after("towns in reach:", output) < 5000
+    assert number_after("distances unlike SciPy's:", output) == 0
+    assert number_after("predecessors unlike SciPy's:", output) == 0
