@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from tiga import _core
 from tiga._tensors import SERVICES
@@ -15,6 +16,7 @@ Mask = tuple[bool, ...]
 # Asking autograd which gradients it will use takes up to 40 microseconds an input. On fewer edges
 # than this, computing them all is quicker.
 _EDGES_WORTH_ASKING = 2000
+_under_torch_func = torch._C._are_functorch_transforms_active
 
 
 class Function:
@@ -30,6 +32,8 @@ class Function:
         """What served the last call."""
 
     def __call__(self, graph: _core.Graph, inputs: Sequence[Input]) -> Sequence[Tensor]:
+        if forward_ad._current_level >= 0 or _under_torch_func():
+            _refuse_transforms(inputs)
         if torch.is_grad_enabled():
             wanted = tuple([getattr(x, "requires_grad", False) for x in inputs])
             if True in wanted:
@@ -44,6 +48,16 @@ class Function:
             self._plain = self._core.compile()
         self.last = self._plain
         return self._plain.run(graph, inputs, SERVICES)
+
+
+def _refuse_transforms(inputs: Sequence[Input]) -> None:
+    """A kernel reads plain memory, and would lose a tangent or a batch axis."""
+    tensors = [x for x in inputs if isinstance(x, Tensor)]
+    if _under_torch_func() or any(forward_ad.unpack_dual(x).tangent is not None for x in tensors):
+        raise _core.UnsupportedError(
+            "kernels do not run under torch.func or forward-mode differentiation; use "
+            "torch.autograd.grad, which works to any order, or kernel.reference(...)"
+        )
 
 
 class Backward:
@@ -130,4 +144,5 @@ class _MessagePassing(torch.autograd.Function):
         return tuple(gradients)
 
 
-_apply: Any = _MessagePassing.apply
+# Function.apply is a wrapper of this that serves torch.func, and costs a tenth of a small step.
+_apply: Any = super(torch.autograd.Function, _MessagePassing).apply

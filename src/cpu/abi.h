@@ -25,8 +25,7 @@ struct Arguments {
   std::int64_t is_local = 0;
   /// A record of partial results for each piece of a long row.
   std::byte* pieces = nullptr;
-  /// The position of the first edge in the buffers of scattered values.
-  std::int64_t first_spilled = 0;
+
   /// The edges that `Work::edge_scratch` holds, for a kernel that takes whole rows.
   std::int64_t capacity = 0;
 };
@@ -49,6 +48,8 @@ struct Work {
   std::byte* totals = nullptr;
   std::byte* scratch = nullptr;
   std::byte* edge_scratch = nullptr;
+  /// Receives an array for each scattered value, with room for the work's edges, rounded up.
+  std::byte* spill = nullptr;
   Status* status = nullptr;
 };
 

@@ -89,7 +89,9 @@ StepGoals find_goals(const Program& program, const plan::Step& step, const Targe
     if (!handled[value]) yield_of(part_for(value), {GoalKind::Write, value}).value = value;
   }
 
-  const std::int64_t narrow = std::max(result.lanes / 2, kAlwaysNarrow);
+  // The one uniform item has no others to share a vector with.
+  const std::int64_t narrow =
+      step.domain == kUniform ? 0 : std::max(result.lanes / 2, kAlwaysNarrow);
   result.nodes.stages = cut_stages(program, given, result.nodes.goals, {step.domain, {}, narrow});
   if (step.kind == plan::StepKind::Traversal) {
     const Domain edges = program.sets().edges(step.map);

@@ -15,13 +15,11 @@ constexpr std::int64_t kTasksPerThread = 32;
 /// Partial totals: enough for the tasks of a large machine, unless they would take more memory.
 constexpr std::int64_t kMostTotals = 256;
 constexpr std::int64_t kTotalsBytes = std::int64_t{4} << 20;
-/// Scattered values of one round stay in the last-level cache until they are added.
-constexpr std::int64_t kSpillBytes = std::int64_t{8} << 20;
 /// Items in one chunk of a map.
 constexpr std::int64_t kMapChunk = 512;
 
 template <typename Real>
-void add_partials(const TotalResult& total, const std::byte* records, std::int64_t count,
+void add_partials(const Sums& total, const std::byte* records, std::int64_t count,
                   std::int64_t record_bytes) {
   std::vector<double> sums(total.size);
   for (std::int64_t i = 0; i < count; ++i) {
@@ -33,7 +31,7 @@ void add_partials(const TotalResult& total, const std::byte* records, std::int64
 
 class Launcher {
  public:
-  Launcher(Launch& launch, ir::Cost cost, const Workers& workers)
+  Launcher(const Launch& launch, ir::Cost cost, const Workers& workers)
       : launch_(launch), needs_(*launch.needs), workers_(workers) {
     arguments_ = {.slots = launch.slots.data(), .capacity = needs_.capacity};
     if (launch.adjacency != nullptr) {
@@ -43,19 +41,21 @@ class Launcher {
     }
     const std::int64_t items =
         chunks_.empty() ? 0 : chunks_.back().end_row + chunks_.back().end_edge;
-    if (is_worth_threads(cost * static_cast<ir::Cost>(items))) {
-      threads_ =
-          static_cast<int>(std::clamp<std::int64_t>(workers.threads, 1, std::ssize(chunks_)));
-    }
-    worker_bytes_ =
-        needs_.scratch + round_up(needs_.edge_scratch * arguments_.capacity, kAlignment);
-    scratch_ = Buffer(threads_, worker_bytes_, "a kernel's scratch memory");
+    if (is_worth_threads(cost * static_cast<ir::Cost>(items)))
+      threads_ = std::max(workers.threads, 1);
     if (needs_.totals_record > 0) {
       records_ = std::clamp(kTotalsBytes / needs_.totals_record, std::int64_t{2}, kMostTotals);
       records_ = std::clamp<std::int64_t>(std::ssize(chunks_), 1, records_);
       totals_ = Buffer(records_, needs_.totals_record, "partial totals");
       std::memset(totals_.data(), 0, records_ * needs_.totals_record);
     }
+    for (const Chunk& chunk : launch.scatters.empty() ? std::span<const Chunk>() : chunks_) {
+      spill_bytes_ = std::max(spill_bytes_, spill_capacity(chunk) * needs_.spill_record);
+    }
+    worker_bytes_ = needs_.scratch +
+                    round_up(needs_.edge_scratch * arguments_.capacity, kAlignment) + spill_bytes_;
+    scratch_ = Buffer(std::clamp<std::int64_t>(std::ssize(chunks_), 1, threads_), worker_bytes_,
+                      "a kernel's scratch memory");
   }
 
   void run() {
@@ -63,11 +63,11 @@ class Launcher {
       for_each_chunk(
           [&](const Chunk& chunk, std::int64_t task, int worker) { call(chunk, task, worker); });
     } else {
-      run_in_rounds();
+      run_in_turns();
     }
     if (launch_.adjacency != nullptr && !needs_.whole_rows()) finish_long_rows();
 
-    for (const TotalResult& total : launch_.totals) {
+    for (const Sums& total : launch_.totals) {
       (total.dtype == DType::F32
            ? add_partials<float>
            : add_partials<double>)(total, totals_.data(), records_, needs_.totals_record);
@@ -129,6 +129,7 @@ class Launcher {
     work.totals = totals_.data() + (record * needs_.totals_record);
     work.scratch = scratch_.data() + (worker * worker_bytes_);
     work.edge_scratch = work.scratch + needs_.scratch;
+    work.spill = spill_of(worker);
     Status status;
     work.status = &status;
     launch_.entry(&arguments_, &work);
@@ -141,40 +142,39 @@ class Launcher {
          record, worker);
   }
 
-  void in_parallel(std::int64_t tasks, TaskBody body) const {
-    parallel_for(tasks, threads_, [&](std::int64_t task, int worker) {
-      if (worker == 0 && task > 0) workers_.poll();
-      body(task, worker);
-    });
-  }
-
   void for_each_chunk(FunctionRef<void(const Chunk&, std::int64_t task, int worker)> body) const {
     const std::int64_t count = std::ssize(chunks_);
     const std::int64_t tasks =
         std::min(count, records_ > 0 ? records_ : threads_ * kTasksPerThread);
-    in_parallel(tasks, [&](std::int64_t task, int worker) {
+    parallel_for(tasks, threads_, [&](std::int64_t task, int worker) {
+      if (worker == 0 && task > 0) workers_.poll();
       for (std::int64_t i = task * count / tasks; i < (task + 1) * count / tasks; ++i) {
         body(chunks_[i], task, worker);
       }
     });
   }
 
-  void run_in_rounds() {
-    Spill spill(launch_.scatters, launch_.slots);
-    const std::int64_t wanted =
-        std::max(kSpillBytes / (spill.edge_bytes() * kChunkWork), std::int64_t{threads_});
-    // Within a round no two chunks share a record, so each record still sees its chunks in order.
-    const std::int64_t round = records_ > 0 ? std::min(wanted, records_) : wanted;
-    for (std::int64_t first = 0; first < std::ssize(chunks_); first += round) {
-      const auto chunks = chunks_.subspan(first, std::min(round, std::ssize(chunks_) - first));
-      arguments_.first_spilled = chunks.front().first_edge;
-      spill.reserve(chunks.back().end_edge - chunks.front().first_edge);
-      in_parallel(std::ssize(chunks), [&](std::int64_t i, int worker) {
-        call(chunks[i], (first + i) % std::max<std::int64_t>(records_, 1), worker);
-      });
-      spill.add(launch_.adjacency->neighbours, chunks.front().first_edge, chunks.back().end_edge,
-                threads_);
-    }
+  void run_in_turns() const {
+    Scatterer scatterer(launch_.scatters, *launch_.adjacency);
+    // Chunks end in order, so with no more threads than records, none under way share a record.
+    const bool shares = records_ > 0 && records_ < std::ssize(chunks_);
+    const int threads =
+        shares ? static_cast<int>(std::min<std::int64_t>(threads_, records_)) : threads_;
+    parallel_for(std::ssize(chunks_), threads, [&](std::int64_t turn, int worker) {
+      const Chunk& chunk = chunks_[turn];
+      try {
+        if (worker == 0) workers_.poll();
+        call(chunk, turn % std::max<std::int64_t>(records_, 1), worker);
+      } catch (...) {
+        scatterer.add(turn, chunk, nullptr);
+        throw;
+      }
+      scatterer.add(turn, chunk, spill_of(worker));
+    });
+  }
+
+  [[nodiscard]] std::byte* spill_of(int worker) const {
+    return scratch_.data() + ((worker + 1) * worker_bytes_) - spill_bytes_;
   }
 
   void finish_long_rows() const {
@@ -186,7 +186,7 @@ class Launcher {
     }
   }
 
-  Launch& launch_;
+  const Launch& launch_;
   const Needs& needs_;
   const Workers& workers_;
   Arguments arguments_;
@@ -194,18 +194,18 @@ class Launcher {
   std::vector<Chunk> own_chunks_;
   std::span<const Chunk> chunks_;
   int threads_ = 1;
-  std::int64_t worker_bytes_ = 0, records_ = 0;
+  std::int64_t worker_bytes_ = 0, spill_bytes_ = 0, records_ = 0;
   Buffer scratch_, pieces_, totals_;
 };
 
 }  // namespace
 
-void launch(std::span<Launch> sweeps, const Workers& workers) {
+void launch(std::span<const Launch> sweeps, const Workers& workers) {
   if (sweeps.size() == 1) return Launcher(sweeps[0], sweeps[0].needs->cost, workers).run();
   ir::Cost cost = 0;
   for (const Launch& sweep : sweeps) cost += sweep.needs->cost;
   std::deque<Launcher> launchers;
-  for (Launch& sweep : sweeps) launchers.emplace_back(sweep, cost, workers);
+  for (const Launch& sweep : sweeps) launchers.emplace_back(sweep, cost, workers);
   Launcher::run_sweeps(launchers);
 }
 

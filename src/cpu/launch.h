@@ -12,15 +12,6 @@
 
 namespace tiga::cpu {
 
-/// A sum over all items, which the launcher completes.
-struct TotalResult {
-  void* data;
-  DType dtype;
-  std::int64_t size;
-  /// In the kernel's record of totals.
-  std::int64_t offset;
-};
-
 struct Launch {
   Entry entry = nullptr;
   const Needs* needs = nullptr;
@@ -29,8 +20,7 @@ struct Launch {
   const Adjacency* adjacency = nullptr;
   /// The items of a map.
   std::int64_t items = 0;
-  std::vector<TotalResult> totals;
-  std::vector<Scatter> scatters;
+  std::vector<Sums> totals, scatters;
 };
 
 /// Whether work of this cost gains from more than one thread. Waking them takes microseconds.
@@ -38,6 +28,6 @@ constexpr bool is_worth_threads(ir::Cost cost) { return cost > 30'000; }
 
 /// Runs one step, with its further sweeps if it has any. Throws the error that a failed check
 /// stands for.
-void launch(std::span<Launch> sweeps, const Workers& workers);
+void launch(std::span<const Launch> sweeps, const Workers& workers);
 
 }  // namespace tiga::cpu

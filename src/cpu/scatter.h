@@ -1,45 +1,45 @@
 // Sums to the rows' neighbours, from a traversal that runs the other way. The kernel leaves the
-// values of a bounded round of edges in a buffer. Each thread then adds those bound for the nodes
-// that it owns, in order, so that there are no atomics and the bits never vary.
+// values of one chunk's edges in its worker's buffer. Workers then take turns to add theirs, in the
+// order of the chunks, so that there are no atomics and the bits never vary. Adding is a small part
+// of any work that is planned this way, and each value is added by the core whose cache holds it.
 #pragma once
 
+#include <atomic>
 #include <span>
-#include <vector>
 
 #include "cpu/abi.h"
-#include "graph/index_array.h"
-#include "support/buffer.h"
+#include "graph/adjacency.h"
+#include "support/arithmetic.h"
 
 namespace tiga::cpu {
 
-struct Scatter {
-  /// The slot through which the kernel writes the edges' values.
-  std::size_t slot;
-  /// The sums: `nodes` items of `size` floats.
+/// A result that the launcher completes: `items` items of `size` floats.
+struct Sums {
   void* data;
-  std::int64_t nodes, size;
   DType dtype;
-
-  [[nodiscard]] std::int64_t item_bytes() const { return size * size_of(dtype); }
+  std::int64_t items, size;
+  /// Of the kernel's partial results, in their record.
+  std::int64_t offset;
 };
 
-class Spill {
+/// The edges that each array in a buffer of scattered values has room for.
+constexpr std::int64_t spill_capacity(const Chunk& chunk) {
+  return round_up(chunk.end_edge - chunk.first_edge, kCapacityUnit);
+}
+
+class Scatterer {
  public:
   /// Clears the sums.
-  Spill(std::span<const Scatter> scatters, std::span<Slot> slots);
+  Scatterer(std::span<const Sums> sums, const Adjacency& adjacency);
 
-  /// Of all the scatters together; at least 1.
-  [[nodiscard]] std::int64_t edge_bytes() const;
-  /// Points the slots at room for so many edges.
-  void reserve(std::int64_t edges);
-  /// Adds the values of the positions [first, end), which the buffers hold, to their neighbours.
-  void add(IndexSpan neighbours, std::int64_t first, std::int64_t end, int threads) const;
+  /// Waits for every earlier chunk, then adds what `spill` holds for chunk number `turn`. Each
+  /// chunk that was begun must take its turn; one that failed passes null.
+  void add(std::int64_t turn, const Chunk& chunk, const std::byte* spill);
 
  private:
-  std::span<const Scatter> scatters_;
-  std::span<Slot> slots_;
-  std::vector<Buffer> buffers_;
-  std::int64_t capacity_ = -1;
+  std::span<const Sums> sums_;
+  const Adjacency& adjacency_;
+  std::atomic<std::int64_t> turn_ = 0;
 };
 
 }  // namespace tiga::cpu

@@ -4,8 +4,6 @@
 //       for each block of the tile's edges:  the edge stages, which end in the reductions
 //       merge the pieces of a long row
 //       the node stages
-//
-// Tiles and blocks are sized so that what passes between stages stays in the first-level cache.
 #pragma once
 
 #include <map>
@@ -26,8 +24,10 @@ struct Needs {
   std::int64_t capacity = 0;
   std::int64_t piece_record = 0;
   std::int64_t totals_record = 0;
-  /// Where each total is in that record.
-  std::map<ir::Value, std::int64_t> totals;
+  /// For each edge, of all the scattered values.
+  std::int64_t spill_record = 0;
+  /// Where each total and each scattered value is in its record.
+  std::map<ir::Value, std::int64_t> offsets;
   /// For one node or edge, to tell whether threads will pay.
   ir::Cost cost = 0;
 

@@ -11,7 +11,7 @@ namespace {
 
 using namespace ir;
 
-/// One element added to a node chosen at random, by way of a buffer and of another core.
+/// One element added to a node chosen at random, by way of a buffer, while other threads may wait.
 constexpr Cost kScatterCost = 6 * kMemoryCost;
 
 bool ends_rows(const Node& node) { return node.op == Op::Reduce || node.op == Op::ScanFinal; }

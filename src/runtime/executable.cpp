@@ -65,12 +65,10 @@ class Executable::Call {
     for (const Value value : step.writes) {
       const ir::Node& node = plan_.program[value];
       void* data = allocate(value);
-      if (is_total(node.op)) {
-        launch.totals.push_back(
-            {data, node.type.dtype, node.type.size(), compiled.needs.totals.at(value)});
-      } else if (step.scatters(node)) {
-        launch.scatters.push_back(
-            {launch.slots.size(), data, items(node.type), node.type.size(), node.type.dtype});
+      if (is_total(node.op) || step.scatters(node)) {
+        (is_total(node.op) ? launch.totals : launch.scatters)
+            .push_back({data, node.type.dtype, items(node.type), node.type.size(),
+                        compiled.needs.offsets.at(value)});
       }
       launch.slots.push_back({data});
     }

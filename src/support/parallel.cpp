@@ -58,6 +58,7 @@ void run_on_team(std::int64_t tasks, int threads, TaskBody body) {
   // smaller team leaves out, and the host's next loop would have to start them again.
 #pragma omp parallel for num_threads(threads) schedule(static, 1)
   for (int worker = 0; worker < threads; ++worker) {
+    if (worker >= tasks) continue;
     try {
       for (std::int64_t task = next++; task < tasks; task = next++) body(task, worker);
     } catch (...) {

@@ -1,0 +1,122 @@
+#include "cpu/ports.h"
+
+#include <algorithm>
+
+#include "support/arithmetic.h"
+
+namespace tiga::cpu {
+
+using ir::Value;
+using kernel::kIndex;
+using kernel::kPointer;
+
+Ports::Ports(kernel::Builder& builder, const ir::Program& program, const plan::Step& step,
+             Needs& needs)
+    : b_(builder),
+      program_(program),
+      step_(step),
+      needs_(needs),
+      arguments_(b_.parameter(kPointer)),
+      work_(b_.parameter(kPointer)) {}
+
+Val Ports::field(Val record, std::size_t offset, kernel::Type type) const {
+  return b_.read(b_.offset(record, static_cast<std::int64_t>(offset)), type);
+}
+
+Val Ports::slot_field(std::size_t slot, std::size_t offset, kernel::Type type) const {
+  return field(argument(offsetof(Arguments, slots), kPointer), (slot * sizeof(Slot)) + offset,
+               type);
+}
+
+Val Ports::array_of(Value value) const {
+  const auto found = std::ranges::find(step_.writes, value);
+  if (found == step_.writes.end()) return {};
+  return slot_field(step_.reads.size() + (found - step_.writes.begin()), offsetof(Slot, data),
+                    kPointer);
+}
+
+Topology Ports::topology() const {
+  return {.map = step_.map,
+          .index_type = program_.sets().relation(step_.map).index_type,
+          .offsets = argument(offsetof(Arguments, offsets), kPointer),
+          .neighbours = argument(offsetof(Arguments, neighbours), kPointer),
+          .edge_ids = argument(offsetof(Arguments, edge_ids), kPointer),
+          .has_ids = not_equal(argument(offsetof(Arguments, has_ids)), 0),
+          .is_local = not_equal(argument(offsetof(Arguments, is_local)), 0)};
+}
+
+std::map<Value, Place> Ports::reads() const {
+  std::map<Value, Place> places;
+  for (std::size_t slot = 0; slot < step_.reads.size(); ++slot) {
+    const ir::Node& node = program_[step_.reads[slot]];
+    const Indexing indexing = node.type.domain == ir::kUniform ? Indexing::Fixed : Indexing::Id;
+    Place place =
+        Place::rows(slot_field(slot, offsetof(Slot, data), kPointer), indexing, node.type);
+    place.read_only = true;
+    if (node.op == ir::Op::Input && program_.sets().relation_of(node.type.domain)) {
+      place.item_stride = slot_field(slot, offsetof(Slot, stride), kIndex);
+    }
+    places.emplace(step_.reads[slot], place);
+  }
+  return places;
+}
+
+Outlet Ports::row_outlet(const Goal& goal, const Yield& yield, Val first_row, std::int64_t rows,
+                         Arena& scratch, std::map<Value, Place>& known) const {
+  const auto place_for = [&](Value value, const ir::Type& type) {
+    const Val array = array_of(value);
+    const Val base = array.present() ? b_.offset(array, first_row, type.bytes())
+                                     : scratch.take(rows * type.bytes());
+    const Place place = Place::rows(base, Indexing::Slot, type);
+    if (value) known[value] = place;
+    return place;
+  };
+  Outlet outlet;
+  if (goal.kind == GoalKind::Rows)
+    outlet.value = place_for(yield.value, program_.type(goal.source));
+  if (goal.tracks_winner) outlet.winner = place_for(yield.winner, program_.type(yield.winner));
+  for (const auto& [k, value] : yield.states)
+    outlet.states[k] = place_for(value, program_.type(value));
+  return outlet;
+}
+
+Outlet Ports::item_outlet(const Goal& goal, const Yield& yield, Val first) const {
+  const ir::Type& type = program_.type(yield.value);
+  if (goal.kind != GoalKind::Write) {
+    const std::int64_t offset = needs_.offsets[yield.value] = needs_.totals_record;
+    needs_.totals_record += round_up(type.bytes(), kAlignment);
+    return {Place::rows(b_.offset(work(offsetof(Work, totals), kPointer), offset), Indexing::Fixed,
+                        type)};
+  }
+  if (yield.value == goal.source) return {Place::rows(array_of(yield.value), Indexing::Id, type)};
+
+  const std::int64_t offset = needs_.offsets[yield.value] = needs_.spill_record;
+  needs_.spill_record += round_up(type.bytes(), sizeof(double));
+  const Val origin = work(offsetof(Work, first_edge));
+  const Val capacity =
+      (work(offsetof(Work, end_edge)) - origin + (kCapacityUnit - 1)) & -kCapacityUnit;
+  const Val array = b_.offset(work(offsetof(Work, spill), kPointer), capacity, offset);
+  return {Place::rows(b_.offset(array, first - origin, type.bytes()), Indexing::Slot, type)};
+}
+
+std::vector<Outlet> Ports::in_record(std::span<const Goal> goals, std::vector<Outlet> outlets,
+                                     Val piece) const {
+  std::vector<std::pair<Place*, std::int64_t>> offsets;
+  needs_.piece_record = 0;
+  const auto enter = [&](Place& place) {
+    offsets.emplace_back(&place, needs_.piece_record);
+    needs_.piece_record += round_up(place.size * size_of(place.dtype), kAlignment);
+  };
+  for (std::size_t i = 0; i < goals.size(); ++i) {
+    if (goals[i].kind == GoalKind::Rows) enter(outlets[i].value);
+    if (goals[i].tracks_winner) enter(outlets[i].winner);
+  }
+  const Val record =
+      b_.offset(argument(offsetof(Arguments, pieces), kPointer), piece, needs_.piece_record);
+  for (const auto& [place, offset] : offsets) {
+    place->base = select(piece >= 0, b_.offset(record, offset), place->base);
+  }
+  return outlets;
+}
+
+}  // namespace tiga::cpu
