@@ -44,6 +44,8 @@ void bind_support(nb::module_& module) {
       .value("int16", DType::I16)
       .value("int32", DType::I32)
       .value("int64", DType::I64)
+      .value("float16", DType::F16)
+      .value("bfloat16", DType::BF16)
       .value("float32", DType::F32)
       .value("float64", DType::F64);
 }

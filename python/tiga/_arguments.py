@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from tiga._graph import Graph
+from tiga._trace.operands import type_settings
 from tiga._trace.value import Traced
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ def bind(
         roles = (("ndata", ndata, graph._num_dst), ("edge", edge, graph._num_edges))
 
     bound: dict[str, FieldDict] = {}
-    key: list[object] = [graph._topology.index_type, torch.get_default_dtype()]
+    key: list[object] = [graph._topology.index_type, type_settings()]
     for label, fields, rows in roles:
         if type(fields) is not dict:
             fields = {} if fields is None else _as_dict(label, fields)  # noqa: PLW2901

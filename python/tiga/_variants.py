@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, TypeVar
 
-import torch
 from torch.utils._pytree import TreeSpec
 
 from tiga import _core
 from tiga._compiled import Compiled
 from tiga._trace.call import Recording
+from tiga._trace.operands import type_settings
 from tiga._trace.purity import Guards
 from tiga._trace.scope import Refusal
 
@@ -42,13 +42,13 @@ class Repeat:
     Those were valid, so these need no more checks. That is much of a call on a small graph.
     """
 
-    __slots__ = ("_default_dtype", "_fields", "_kinds", "_template", "last", "shortcut", "topology")
+    __slots__ = ("_fields", "_kinds", "_settings", "_template", "last", "shortcut", "topology")
 
     def __init__(self, shortcut: Shortcut, topology: _core.Graph, roles: tuple[Any, ...]) -> None:
         self.shortcut = shortcut
         self.topology = topology
         self.last = (shortcut.compiled, topology, None)
-        self._default_dtype = torch.get_default_dtype()
+        self._settings = type_settings()
         self._kinds = tuple(map(type, roles))
         # The inputs, and one more place for the fields that are not among them.
         self._template: list[Any] = [what for _, what in shortcut.inputs] + [None]
@@ -72,7 +72,7 @@ class Repeat:
         except (KeyError, AttributeError):
             return None
         bound = len(src or ()) + len(dst or ()) + len(edge or ()) + len(ndata or ())
-        if bound != len(self._fields) or torch.get_default_dtype() is not self._default_dtype:
+        if bound != len(self._fields) or type_settings() != self._settings:
             return None
         del inputs[-1]
         return inputs

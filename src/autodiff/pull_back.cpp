@@ -30,7 +30,7 @@ class Sweep {
       if (!cotangent) continue;
       result.reached[value] = true;
       if (node.op == Op::Input) {
-        result.inputs[node.attrs.index] = cotangent;
+        result.inputs[node.attrs.index] = builder_.cast(cotangent, node.type.dtype);
       } else if (node.op == Op::ScanState) {
         scans_[node.operands[0]].states[node.attrs.index] = cotangent;
       } else if (node.op == Op::ScanFinal) {
@@ -43,8 +43,10 @@ class Sweep {
   }
 
  private:
+  /// The cotangent of a half float is a float32, and is rounded only where it leaves as a gradient.
   void add(Value value, Value part) {
     if (!part || !active_[value]) return;
+    part = builder_.cast(part, working_type(program_.type(value).dtype));
     if (builder_.type(part).domain != program_.type(value).domain) part = builder_.total(part);
     Value& sum = cotangent_[value];
     sum = sum ? builder_.math(Math::Add, {sum, part}) : part;
@@ -79,7 +81,8 @@ PerValue<bool> active_values(const Program& program, const Mask& wanted) {
   PerValue<bool> active(program);
   for (const Value value : program.values()) {
     const Node& node = program[value];
-    if (node.op == Op::StopGradient || (node.op != Op::Scan && !is_float(node.type.dtype))) continue;
+    if (node.op == Op::StopGradient || (node.op != Op::Scan && !is_float(node.type.dtype)))
+      continue;
     active[value] = node.op == Op::Input
                         ? wanted.at(node.attrs.index)
                         : std::ranges::any_of(node.operands, [&](Value x) { return active[x]; });

@@ -86,7 +86,7 @@ Value of_slice(const Site& site) {
   const Attributes& cut = site.node.attrs;
   const Type whole = site.operands[0].type();
   const auto zeros = [&](std::int64_t extent) {
-    Type part = whole;
+    Type part = site.cotangent.type();
     part.shape[cut.axis] = extent;
     return b.filled({}, part);
   };
@@ -151,7 +151,7 @@ Value adjoint(const Site& site, std::size_t operand) {
   const Type type = site.operands[operand].type();
   switch (site.node.op) {
     case Op::Math: return of_math(site, operand);
-    case Op::Cast: return g.to(type.dtype);
+    case Op::Cast: return g.to(working_type(type.dtype));
     case Op::StopGradient: return {};
     case Op::Check:
     case Op::Spread: return g;

@@ -84,7 +84,7 @@ Val Evaluator::compute(const Access& access, ir::Value gather) {
       for (const Access& operand : operands(access)) values.push_back(evaluate(operand));
       return math(frame_.machine.target, node.attrs.math, values);
     }
-    case Op::Cast: return b.cast(evaluate(operands(access)[0]), dtype);
+    case Op::Cast: return b.cast(evaluate(operands(access)[0], gather), dtype);
     case Op::Check: return check(node, operands(access));
     case Op::Fold: {
       Val sum;

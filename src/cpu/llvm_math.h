@@ -11,7 +11,7 @@ namespace tiga::cpu {
 LlvmValue write_math(LlvmWriter& out, const Target& target, ir::Math math,
                      const std::vector<LlvmValue>& operands);
 
-/// As `Opcode::Cast`.
+/// As `Opcode::Cast`, half floats aside.
 LlvmValue write_cast(LlvmWriter& out, const LlvmValue& from, DType dtype);
 
 }  // namespace tiga::cpu

@@ -1,5 +1,6 @@
 #include "cpu/llvm_printer.h"
 
+#include "cpu/llvm_half.h"
 #include "cpu/llvm_math.h"
 #include "cpu/llvm_memory.h"
 #include "cpu/llvm_writer.h"
@@ -83,7 +84,10 @@ class Printer {
       case Opcode::Constant: return llvm_constant(in.scalar, type);
       case Opcode::LaneIds: return write_lane_ids(type);
       case Opcode::Math: return write_math(out_, target_, in.math, x);
-      case Opcode::Cast: return write_cast(out_, x[0], type.dtype);
+      case Opcode::Cast:
+        return is_half(x[0].type.dtype) || is_half(type.dtype)
+                   ? write_half_cast(out_, target_, x[0], type.dtype)
+                   : write_cast(out_, x[0], type.dtype);
       case Opcode::Bitcast: return out_.convert("bitcast", x[0], type.dtype);
       case Opcode::Splat: return out_.splat(x[0], type.lanes);
       case Opcode::Pack: return pack(x, type);

@@ -1,5 +1,6 @@
 #include "cpu/llvm_writer.h"
 
+#include <cmath>
 #include <iomanip>
 
 namespace tiga::cpu {
@@ -9,14 +10,30 @@ using kernel::Type;
 
 std::int64_t bits_of(DType dtype) { return dtype == DType::Bool ? 1 : 8 * size_of(dtype); }
 
+bool is_llvm_float(DType dtype) { return is_float(dtype) && !is_half(dtype); }
+
+/// The encoding of a value that the half type holds exactly.
+std::int16_t half_bits(double value, DType dtype) {
+  const auto bits_as_float = [](double x) {
+    return std::bit_cast<std::uint32_t>(static_cast<float>(x));
+  };
+  const std::uint32_t upper = bits_as_float(value) >> 16;
+  if (dtype == DType::BF16) return static_cast<std::int16_t>(upper);
+  const std::uint32_t size = std::abs(value) < 0x1p-14
+                                 ? static_cast<std::uint32_t>(std::abs(value) * 0x1p24)
+                                 : bits_as_float(value * 0x1p-112) >> 13;
+  return static_cast<std::int16_t>((upper & 0x8000) | (size & 0x7fff));
+}
+
 std::string element_type(DType dtype) {
-  if (is_float(dtype)) return dtype == DType::F32 ? "float" : "double";
+  if (is_llvm_float(dtype)) return dtype == DType::F32 ? "float" : "double";
   return "i" + std::to_string(bits_of(dtype));
 }
 
 std::string literal(ir::Scalar scalar, DType dtype) {
   scalar = scalar.to(dtype == DType::U8 ? DType::I8 : dtype);
   if (dtype == DType::Bool) return scalar.as_integer() != 0 ? "true" : "false";
+  if (is_half(dtype)) return std::to_string(half_bits(scalar.as_real(), dtype));
   if (!is_float(dtype)) return std::to_string(scalar.as_integer());
   // Floats of both sizes are exact only when written as the bits of a double.
   return cat("0x", std::hex, std::uppercase, std::setw(16), std::setfill('0'), scalar.bits());
@@ -35,7 +52,7 @@ std::string llvm_type(Type type) {
 }
 
 std::string llvm_suffix(Type type) {
-  return cat(type.lanes == 1 ? "" : cat('v', type.lanes), is_float(type.dtype) ? 'f' : 'i',
+  return cat(type.lanes == 1 ? "" : cat('v', type.lanes), is_llvm_float(type.dtype) ? 'f' : 'i',
              bits_of(type.dtype));
 }
 

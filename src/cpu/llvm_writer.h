@@ -23,7 +23,7 @@ struct LlvmValue {
 
 std::ostream& operator<<(std::ostream& out, const LlvmValue& value);
 
-/// A Bool is an i1.
+/// A Bool is an i1, and a half float an i16.
 std::string llvm_type(kernel::Type type);
 /// The part of an intrinsic's name that stands for a type, such as "v8f32".
 std::string llvm_suffix(kernel::Type type);

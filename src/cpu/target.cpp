@@ -9,10 +9,14 @@ Target target_from_features(std::string_view features) {
   const auto has = [&](std::string_view feature) {
     return list.find(cat(",+", feature, ',')) != std::string::npos;
   };
-  if (has("avx512f")) return {.vector_bytes = 64, .registers = 32, .fma = true};
-  if (has("avx2")) return {.vector_bytes = 32, .registers = 16, .fma = has("fma")};
-  if (has("neon")) return {.vector_bytes = 16, .registers = 32, .fma = true};
-  return {.vector_bytes = 16, .registers = 16, .fma = has("fma")};
+  Target target{.fma = has("fma"), .converts_f16 = has("f16c") || has("fp-armv8")};
+  if (has("avx2")) target.vector_bytes = 32;
+  if (has("avx512f")) target.vector_bytes = 64;
+  if (has("avx512f") || has("neon")) {
+    target.registers = 32;
+    target.fma = true;
+  }
+  return target;
 }
 
 }  // namespace tiga::cpu

@@ -16,8 +16,10 @@ struct Target {
   int registers = 16;
   /// Whether Fma rounds once. Only to be set for a host that has the instruction.
   bool fma = false;
+  /// Whether instructions convert between F16 and F32. Likewise only for a host that has them.
+  bool converts_f16 = false;
 
-  /// Bools and narrow integers count as 4 bytes, so that they line up with float32.
+  /// Narrower types count as 4 bytes, so that they line up with float32.
   [[nodiscard]] int lanes(DType dtype) const {
     return vector_bytes / static_cast<int>(std::max<std::int64_t>(size_of(dtype), 4));
   }

@@ -99,7 +99,7 @@ class Interpreter {
       case Op::Degree: return Scalar::integer(std::ssize(row(attrs.map, item)));
       case Op::Math: return math(node, item, offset);
       case Op::Cast:
-        return at(x, item, offset).to(is_float(attrs.dtype) ? DType::F64 : attrs.dtype);
+        return at(x, item, offset).to(attrs.dtype == DType::F32 ? DType::F64 : attrs.dtype);
       case Op::Check:
         if (at(node.operands[1], item, offset).as_integer() == 0) {
           raise(attrs.fault, at(x, item, offset).as_integer(), attrs.length);

@@ -59,6 +59,7 @@ static_assert(std::ranges::is_sorted(kTable, {}, &MathInfo::math) &&
               kTable.size() == static_cast<std::size_t>(Fma) + 1);
 
 bool admits(Accepts accepts, DType dtype) {
+  if (is_half(dtype)) return false;
   switch (accepts) {
     case Any: return true;
     case Numbers: return dtype != DType::Bool;

@@ -271,6 +271,11 @@ static_assert(std::ranges::is_sorted(kTable, {}, &OpInfo::op) &&
 
 const OpInfo& info(Op op) { return kTable.at(static_cast<std::size_t>(op)); }
 
+/// Whether an operation computes nothing from its operands, and so may have half floats.
+bool only_moves(Op op) {
+  return info(op).kind == View || op == Op::Cast || op == Op::Gather || op == Op::Spread;
+}
+
 void check_size(const Shape& shape) {
   double size = 1;
   for (const std::int64_t extent : shape) {
@@ -337,6 +342,8 @@ Type infer_type(const Sets& sets, Op op, std::span<const Type> operands, const A
   const int arity = info(op).arity;
   use.require(arity == kOneOrMore ? !operands.empty() : std::ssize(operands) == arity,
               "wrong number of operands");
+  use.require(only_moves(op) || std::ranges::none_of(operands, is_half, &Type::dtype),
+              "half floats are only for storage; cast them to f32 first");
   if (op != Op::Transpose) check_size(attrs.shape);
   Type type = info(op).type(use);
   check_size(type.shape);

@@ -1,5 +1,6 @@
 #include "ir/scalar.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -9,6 +10,18 @@
 #include "support/error.h"
 
 namespace tiga::ir {
+namespace {
+
+/// The nearest number of a binary floating-point format.
+double rounded(double value, int mantissa_bits, int highest_exponent) {
+  if (!std::isfinite(value) || value == 0) return value;
+  const int last_place = std::max(std::ilogb(value), 1 - highest_exponent) - mantissa_bits;
+  const double nearest = std::ldexp(std::nearbyint(std::ldexp(value, -last_place)), last_place);
+  const bool overflows = std::abs(nearest) >= std::ldexp(2, highest_exponent);
+  return overflows ? value * std::numeric_limits<double>::infinity() : nearest;
+}
+
+}  // namespace
 
 Scalar Scalar::lowest(DType dtype) {
   if (is_float(dtype)) return real(-std::numeric_limits<double>::infinity());
@@ -41,6 +54,8 @@ Scalar Scalar::to(DType dtype) const {
     case DType::I16: return integer(static_cast<std::int16_t>(as_integer()));
     case DType::I32: return integer(static_cast<std::int32_t>(as_integer()));
     case DType::I64: return integer(as_integer());
+    case DType::F16: return real(rounded(to(DType::F32).as_real(), 10, 15));
+    case DType::BF16: return real(rounded(to(DType::F32).as_real(), 7, 127));
     case DType::F32: return real(static_cast<float>(as_real()));
     case DType::F64: return real(as_real());
   }

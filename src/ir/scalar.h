@@ -26,7 +26,8 @@ class Scalar {
   /// Truncates. NaN and values out of range give the lowest int64.
   [[nodiscard]] std::int64_t as_integer() const;
 
-  /// As a cast to `dtype` gives it: integers wrap and float32 rounds.
+  /// As a cast to `dtype` gives it: integers wrap, and floats round to nearest and ties to even.
+  /// Half floats are rounded from float32, as PyTorch's are.
   [[nodiscard]] Scalar to(DType dtype) const;
 
   constexpr auto operator<=>(const Scalar&) const = default;

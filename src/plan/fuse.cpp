@@ -17,11 +17,15 @@ constexpr Cost kScatterCost = 6 * kMemoryCost;
 bool ends_rows(const Node& node) { return node.op == Op::Reduce || node.op == Op::ScanFinal; }
 
 /// Whether a node value is a run of elements of a value in memory, which a gather reads in place.
+/// Half floats are widened as they are read, which halves what is gathered and saves a copy.
 bool is_window(const Program& program, const Node& node) {
-  const auto renames = [](Op op) { return op == Op::Reshape || op == Op::StopGradient; };
-  if (node.op != Op::Slice) return renames(node.op);
+  const auto renames = [&](const Node& x) {
+    return x.op == Op::Reshape || x.op == Op::StopGradient ||
+           (x.op == Op::Cast && is_half(program.type(x.operands[0]).dtype));
+  };
+  if (node.op != Op::Slice) return renames(node);
   Value whole = node.operands[0];
-  while (renames(program[whole].op)) whole = program[whole].operands[0];
+  while (renames(program[whole])) whole = program[whole].operands[0];
   return program[whole].op != Op::Slice;
 }
 

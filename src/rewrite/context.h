@@ -36,7 +36,9 @@ struct Context {
 /// never read, but its derivatives are multiplied by a zero cotangent, and 0 x inf is NaN.
 /// Selecting stops that, in the value and in every derivative.
 inline ir::Value where_connected(ir::Builder& builder, ir::Value value, ir::Map map) {
-  return select(ir::has_edges(builder, map), ir::Expr(builder, value), 0);
+  const DType dtype = builder.type(value).dtype;
+  const ir::Expr working = ir::Expr(builder, value).to(working_type(dtype));
+  return select(ir::has_edges(builder, map), working, 0).to(dtype);
 }
 
 }  // namespace tiga::rewrite

@@ -11,14 +11,16 @@ struct Description {
   std::int64_t bytes;
 };
 
-constexpr std::array<Description, 8> kTypes{{{"bool", 1},
-                                             {"u8", 1},
-                                             {"i8", 1},
-                                             {"i16", 2},
-                                             {"i32", 4},
-                                             {"i64", 8},
-                                             {"f32", 4},
-                                             {"f64", 8}}};
+constexpr std::array<Description, 10> kTypes{{{"bool", 1},
+                                              {"u8", 1},
+                                              {"i8", 1},
+                                              {"i16", 2},
+                                              {"i32", 4},
+                                              {"i64", 8},
+                                              {"f16", 2},
+                                              {"bf16", 2},
+                                              {"f32", 4},
+                                              {"f64", 8}}};
 
 }  // namespace
 

@@ -78,7 +78,7 @@ CAUSES = [
     (lambda x: x.lgamma(), "Tensor.lgamma"),
     (lambda x: x.diff(prepend=x), r"arguments \(\.\.\., prepend=\)"),
     (lambda x: F.pad(x, (1, 1), mode="reflect"), "mode='reflect'"),
-    (lambda x: x.half().double(), "Tensor.half"),
+    (lambda x: x.to(torch.complex128).abs(), "complex128 values are not compiled"),
     (lambda x: x * x.detach().numpy().max(), "Tensor.numpy"),
     (Reverse.apply, "custom autograd.Function"),
     (RoundThrough.apply, "custom autograd.Function"),

@@ -74,7 +74,7 @@ def test_a_field_may_be_optional():
 
 def test_only_fields_in_use_are_inputs():
     kernel, x = kernel_of(lambda src, dst, edge: src.x - dst.x), randn(4)
-    kernel(graph=GRAPH, ndata={"x": x, "unused": x.half()})
+    kernel(graph=GRAPH, ndata={"x": x, "unused": x.cfloat()})
     assert [node.attrs["name"] for node in kernel.dataflow() if node.op == "input"] == ["ndata.x"]
 
 

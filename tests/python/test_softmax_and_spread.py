@@ -112,7 +112,7 @@ def test_messages_are_promoted(method):
     assert attention([3.0, 3.0], randn(2)).dtype is torch.float64
 
 
-def test_half_floats_accumulate_in_float32(method, lenient, recwarn):
+def test_half_floats_accumulate_in_float32(method):
     total = reducing(tg.sum(), [0] * 5000, 1, method)(torch.ones(5000, dtype=torch.float16))
     assert_close(total, torch.tensor([5000], dtype=torch.float16), rtol=0, atol=0)
 

@@ -148,7 +148,7 @@ class _Tracer:
         outputs, structure = (
             ([result], None) if type(result) is Expr else pytree.tree_flatten(result)
         )
-        values = [trace.builder.spread(output.value, output.scope.domain) for output in outputs]
+        values = [trace.builder.spread(output.stored(), output.scope.domain) for output in outputs]
         program, used = trace.builder.finish_pruned(values)
         return Recording(
             program,

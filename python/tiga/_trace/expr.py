@@ -1,7 +1,8 @@
 """A value of the program under construction, with operators, for writing rules as formulas.
 
 Nothing here promotes types or knows of a row axis: shapes and axes are those of one row, operands
-have one dtype, and Python numbers are constants.
+have one dtype, and Python numbers are constants. One whose dtype is a half float holds a float32 in
+the program, and is rounded only when it is asked to be.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ Shape: TypeAlias = tuple[int, ...]
 CORE_DTYPES: dict[torch.dtype, _core.DType] = {
     getattr(torch, name): dtype for name, dtype in _core.DType.__members__.items()
 }
+HALF_DTYPES = (torch.float16, torch.bfloat16)
 
 
 class Untraceable(Exception):
@@ -34,6 +36,11 @@ def core_dtype(dtype: torch.dtype) -> _core.DType:
     if found is None:
         raise Untraceable(f"{dtype} values are not compiled")
     return found
+
+
+def working_dtype(dtype: torch.dtype) -> _core.DType:
+    """The type in which the program computes with values of `dtype`."""
+    return _core.DType.float32 if dtype in HALF_DTYPES else core_dtype(dtype)
 
 
 class Expr:
@@ -161,8 +168,20 @@ class Expr:
     def to(self, dtype: torch.dtype) -> Expr:
         if dtype is self.dtype:
             return self
-        value = self.scope.builder.cast(self.value, core_dtype(dtype))
+        value = self.scope.builder.cast(self.value, working_dtype(dtype))
         return Expr(self.scope, value, dtype, self.shape)
+
+    def stored(self) -> _core.Value:
+        """The value as a tensor of its dtype holds it."""
+        if self.dtype not in HALF_DTYPES:
+            return self.value
+        return self.scope.builder.cast(self.value, core_dtype(self.dtype))
+
+    def rounded(self) -> Expr:
+        """With no more precision than its dtype has."""
+        if self.dtype not in HALF_DTYPES:
+            return self
+        return self._derived(self.scope.builder.cast(self.stored(), _core.DType.float32))
 
     def detach(self) -> Expr:
         return self._derived(self.scope.builder.stop_gradient(self.value))

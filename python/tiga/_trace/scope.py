@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from tiga import _core
-from tiga._trace.expr import Expr, Untraceable, core_dtype
+from tiga._trace.expr import HALF_DTYPES, Expr, Untraceable, core_dtype, working_dtype
 
 # Far above any real edge() or node(), and low enough to refuse a runaway loop within a second.
 MAX_OPERATIONS = 20_000
@@ -66,7 +66,10 @@ class Trace:
         dtype: torch.dtype,
         shape: tuple[int, ...],
     ) -> _core.Value:
+        """Adds an input. A half float is widened here, before any gather."""
         value = self.builder.add_input(domain, core_dtype(dtype), shape)
+        if dtype in HALF_DTYPES:
+            value = self.builder.cast(value, working_dtype(dtype))
         self.arguments.append(argument)
         self.names.append(name)
         return value
@@ -115,7 +118,7 @@ class Scope:
 
     def constant(self, number: float, dtype: torch.dtype) -> Expr:
         """A number that is part of the program."""
-        return Expr(self, self.builder.constant(number, core_dtype(dtype)), dtype, ())
+        return Expr(self, self.builder.constant(number, working_dtype(dtype)), dtype, ())
 
     def number(self, number: float, dtype: torch.dtype) -> Expr:
         """A number that is an argument of the program, so that another needs no new one."""

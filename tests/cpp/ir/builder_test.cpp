@@ -75,5 +75,13 @@ TEST(Interpreter, ReducesAsTheContractSays) {
   EXPECT_THAT(to_doubles(results[3]), ::testing::ElementsAre(1, -1, 0));
 }
 
+TEST(Builder, ComputesNothingInHalfFloats) {
+  OneGraph g;
+  const Expr x = g.at(g.to_src, {3}, DType::BF16);
+  EXPECT_THAT([&] { return x * x; }, ThrowsMessage<Error>(HasSubstr("only for storage")));
+  EXPECT_THAT([&] { return g.reduce(x); }, ThrowsMessage<Error>(HasSubstr("only for storage")));
+  EXPECT_EQ(g.reduce(x.to(DType::F32)).to(DType::F16).type().dtype, DType::F16);
+}
+
 }  // namespace
 }  // namespace tiga::testing

@@ -6,7 +6,16 @@ from torch import Tensor
 
 from tiga._core import Math
 from tiga._trace.expr import Expr, Term, Untraceable
-from tiga._trace.operands import feature_axis, floating, number, promote, require_float, scalar
+from tiga._trace.operands import (
+    align,
+    autocast,
+    feature_axis,
+    floating,
+    number,
+    require_float,
+    result_type,
+    scalar,
+)
 from tiga._trace.table import rule
 
 _SELU_ALPHA = 1.6732632423543772848170429916717
@@ -33,7 +42,8 @@ def prelu(input: Expr, weight: Tensor) -> Expr:
     if not isinstance(weight, Tensor) or weight.dim() > 1:
         raise Untraceable("only a weight with one slope for each channel is compiled")
     channels = (-1,) + (1,) * (len(input.shape) - 1) if input.shape else ()
-    x, slope = promote(input, weight.reshape(channels))
+    dtype = autocast(result_type(input, weight))
+    x, slope = align([input, weight.reshape(channels)], [dtype] * 2)
     return x.where(x > 0, x * slope)
 
 

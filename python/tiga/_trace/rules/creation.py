@@ -40,6 +40,11 @@ def _dtype(dtype: object) -> torch.dtype:
     raise Untraceable(f"the type {dtype!r} is not compiled")
 
 
+def _converted(x: Expr, dtype: torch.dtype) -> Expr:
+    """A cast that the user spells out also rounds to a half float."""
+    return x if dtype is x.dtype else x.to(dtype).rounded()
+
+
 @rule("Tensor.to", result=Result.CONVERTED, mixed=True)
 def to(
     input: Expr | Tensor, *targets: Any, dtype: Any = None, copy: bool = False, **options: Any
@@ -56,7 +61,8 @@ def to(
     dtype = _dtype(dtype or input.dtype)
     if isinstance(input, Tensor):
         return input.to("cpu", dtype, copy=copy)
-    return input.to(dtype).reshape(input.shape) if copy else input.to(dtype)
+    result = _converted(input, dtype)
+    return result.reshape(input.shape) if copy else result
 
 
 @rule("type_as", result=Result.CONVERTED, mixed=True)
@@ -66,13 +72,15 @@ def type_as(input: Expr | Tensor, other: Expr | Tensor) -> Expr | Tensor:
 
 @rule("Tensor.type", result=Result.CONVERTED)
 def type_(input: Expr, dtype: torch.dtype) -> Expr:
-    return input.to(_dtype(dtype))
+    return _converted(input, _dtype(dtype))
 
 
 def _cast(name: str, dtype: torch.dtype) -> None:
-    rule(f"Tensor.{name}", result=Result.CONVERTED)(lambda input: input.to(dtype))
+    rule(f"Tensor.{name}", result=Result.CONVERTED)(lambda input: _converted(input, dtype))
 
 
+_cast("half", torch.float16)
+_cast("bfloat16", torch.bfloat16)
 _cast("float", torch.float32)
 _cast("double", torch.float64)
 _cast("long", torch.int64)

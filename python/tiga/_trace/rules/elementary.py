@@ -52,7 +52,7 @@ def _acosh(x: Expr) -> Expr:
 
 def _erfc(x: Expr) -> Expr:
     """1 - erf(x) has no correct digit in the tail, so that is Laplace's continued fraction."""
-    start, terms = _ERFC_TAIL[x.dtype]
+    start, terms = _ERFC_TAIL[torch.promote_types(x.dtype, torch.float32)]
     in_tail = x > start
     far = x.where(in_tail, start).unless(x > _HUGE, _HUGE)
     twice_square = 2 * far * far

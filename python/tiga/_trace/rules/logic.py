@@ -17,18 +17,23 @@ def _binary(names: str, function: Callable[[Expr, Expr], Expr], reflected: str =
     rule(reflected, broadcasts=True)(lambda input, other: function(*promote(other, input)))
 
 
+def _comparison(names: str, function: Callable[[Expr, Expr], Expr]) -> None:
+    """Half floats are compared as such, so that one that was made from 0.1 equals 0.1."""
+    _binary(names, lambda a, b: function(a.rounded(), b.rounded()))
+
+
 def _logical(name: str, function: Callable[[Expr, Expr], Expr]) -> None:
     rule(name, broadcasts=True)(
         lambda input, other: function(*align([input, other], [torch.bool] * 2))
     )
 
 
-_binary("eq __eq__", Expr.eq)
-_binary("ne not_equal __ne__", Expr.ne)
-_binary("lt less __lt__", operator.lt)
-_binary("le less_equal __le__", operator.le)
-_binary("gt greater __gt__", operator.gt)
-_binary("ge greater_equal __ge__", operator.ge)
+_comparison("eq __eq__", Expr.eq)
+_comparison("ne not_equal __ne__", Expr.ne)
+_comparison("lt less __lt__", operator.lt)
+_comparison("le less_equal __le__", operator.le)
+_comparison("gt greater __gt__", operator.gt)
+_comparison("ge greater_equal __ge__", operator.ge)
 _binary("bitwise_and __and__", operator.and_, "__rand__")
 _binary("bitwise_or __or__", operator.or_, "__ror__")
 _binary("bitwise_xor __xor__", operator.xor, "__rxor__")

@@ -227,7 +227,7 @@ def rms_norm(
     eps: float | None = None,
 ) -> Expr:
     axes = _trailing_axes(input, normalized_shape)
-    eps = torch.finfo(input.dtype).eps if eps is None else eps
+    eps = torch.finfo(torch.promote_types(input.dtype, torch.float32)).eps if eps is None else eps
     return _affine(_unit_power(input, axes, eps), weight, None)
 
 

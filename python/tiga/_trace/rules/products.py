@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tiga._trace.contraction import Labels, contract
 from tiga._trace.expr import Expr, Untraceable
-from tiga._trace.operands import describe, integer, listed, number, result_type, wrap_dim
+from tiga._trace.operands import autocast, describe, integer, listed, number, result_type, wrap_dim
 from tiga._trace.rules.arithmetic import add, mul
 from tiga._trace.table import rule
 
@@ -39,8 +39,13 @@ def _require_ranks(name: str, operands: Sequence[Factor], *allowed: Sequence[int
         )
 
 
-def _common_type(*operands: Factor | None) -> torch.dtype:
-    dtypes = list(dict.fromkeys(x.dtype for x in operands if x is not None))
+def _without_autocast() -> torch.autocast:
+    """For the few products that it leaves alone on the CPU."""
+    return torch.autocast("cpu", enabled=False)
+
+
+def _common_type(*operands: Factor) -> torch.dtype:
+    dtypes = list(dict.fromkeys(autocast(x.dtype) for x in operands))
     if len(dtypes) > 1:
         raise TypeError(
             f"a product has operands of {' and '.join(map(str, dtypes))}, and torch does not "
@@ -93,7 +98,8 @@ def bilinear(input1: Factor, input2: Factor, weight: Factor, bias: Factor | None
     _require_ranks("bilinear", [input2, weight], [_rank(input1)], [3])
     batch = _batch(_rank(input1) - 1)
     labels: list[Labels] = [[*batch, "i"], [*batch, "j"], ["out", "i", "j"]]
-    return _plus(_product([input1, input2, weight], labels, [*batch, "out"]), bias)
+    with _without_autocast():
+        return _plus(_product([input1, input2, weight], labels, [*batch, "out"]), bias)
 
 
 @rule("matmul linalg.matmul __matmul__", mixed=True)
@@ -126,7 +132,8 @@ def bmm(input: Factor, mat2: Factor) -> Expr:
 @rule("mv", mixed=True)
 def mv(input: Factor, vec: Factor) -> Expr:
     _require_ranks("mv", [input, vec], [2], [1])
-    return matmul(input, vec)
+    with _without_autocast():
+        return matmul(input, vec)
 
 
 def _blend(term: Factor, product: Expr, beta: float | None, alpha: float | None) -> Expr:
@@ -149,7 +156,8 @@ def addmm(
 
 @rule("addmv", mixed=True)
 def addmv(input: Factor, mat: Factor, vec: Factor, *, beta: Any = None, alpha: Any = None) -> Expr:
-    return _blend(input, mv(mat, vec), beta, alpha)
+    with _without_autocast():
+        return _blend(input, mv(mat, vec), beta, alpha)
 
 
 @rule("baddbmm", mixed=True)

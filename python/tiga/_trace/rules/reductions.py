@@ -12,6 +12,7 @@ from tiga._trace.operands import (
     Dims,
     Operand,
     across_rows,
+    autocast,
     feature_axes,
     feature_axis,
     floating,
@@ -72,14 +73,15 @@ def count_nonzero(input: Expr, dim: Dims = None) -> Expr:
 @rule("linalg.vecdot", broadcasts=True)
 def vecdot(input: Operand, y: Operand, *, dim: int = -1) -> Expr:
     products = multiply(*promote(input, y))
-    return sum_(products, dim, dtype=products.dtype)
+    return sum_(products, dim, dtype=autocast(products.dtype))
 
 
 @rule("prod")
 def prod(
     input: Expr, dim: int | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
 ) -> Expr:
-    (axis,), x = feature_axes(input, dim), _accumulated(input, dtype)
+    (axis,) = feature_axes(input, dim)
+    x = _accumulated(input.to(autocast(input.dtype, torch.float32)), dtype)
     if x.shape[axis] == 0:
         x = x.like(1).broadcast((*x.shape[:axis], 1, *x.shape[axis + 1 :]))
     # A tree of plain products has exact derivatives at zeros, to any order.
