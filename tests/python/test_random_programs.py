@@ -87,6 +87,14 @@ def test_kernels_agree_with_torch(seed, monkeypatch):
             assert_agree(*pair, TOLERANCES[dtype], label)
 
 
+class Recorded(Exception):
+    pass
+
+
+def stop_before_compiling(variants, recording):
+    raise Recorded(recording)
+
+
 def flat_list(argument):
     if not isinstance(argument, torch.Tensor):
         return [argument]
@@ -97,10 +105,10 @@ def flat_list(argument):
 def test_the_interpreter_agrees_with_torch(seed, monkeypatch):
     program = RandomProgram(seed)
     print(program)
-    topology, recordings, find = program.topology, [], Variants.find
-    monkeypatch.setattr(Variants, "find", lambda self, r: recordings.append(r) or find(self, r))
-    program.compiled(program.tensors)
-    (recording,) = recordings
+    monkeypatch.setattr(Variants, "find", stop_before_compiling)
+    with pytest.raises(Recorded) as caught:
+        program.compiled(program.tensors)
+    topology, (recording,) = program.topology, caught.value.args
     assert recording.eager_node is None
 
     nodes = [topology.num_dst] if program.shared else [topology.num_src, topology.num_dst]
