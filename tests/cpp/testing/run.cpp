@@ -3,6 +3,7 @@
 #include <cstring>
 #include <deque>
 
+#include "support/error.h"
 #include "testing/guarded_buffer.h"
 #include "testing/system_toolchain.h"
 
@@ -18,6 +19,8 @@ void visit(DType dtype, const auto& use) {
     case DType::U8: return use(std::uint8_t{});
     case DType::I8: return use(std::int8_t{});
     case DType::I16: return use(std::int16_t{});
+    case DType::F16:
+    case DType::BF16: bug("half floats are cast inside the programs under test");
     case DType::I32: return use(std::int32_t{});
     case DType::I64: return use(std::int64_t{});
     case DType::F32: return use(float{});
