@@ -83,7 +83,8 @@ void ItemCursor::prefetch(std::set<ir::Value>& fetched) const {
 void ItemCursor::prefetch(const Run& run) const {
   const std::int64_t element = size_of(run.place->dtype);
   const std::int64_t bytes = run.place->size * element;
-  const std::int64_t distance = std::clamp(kPrefetchBytes / bytes, kNearest, kFarthest);
+  const std::int64_t distance =
+      std::clamp(kPrefetchBytes / ((run.end - run.begin) * element), kNearest, kFarthest);
   const Place ahead = item_of(*run.place, run.gather, slot_ + distance);
   const auto fetch = [&](std::int64_t at) {
     frame_.builder().prefetch(ahead.address({run.moving, at}));
