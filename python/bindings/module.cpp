@@ -1,6 +1,8 @@
 #include "bindings.h"
 
 NB_MODULE(_core, module) {
+  // A tensor that outlives the interpreter holds its backward program, which is no leak to report.
+  nanobind::set_leak_warnings(false);
   using namespace tiga::python;
   module.doc() = "Tiga's compiler, runtime and graph algorithms. Private.";
   bind_support(module);
