@@ -91,6 +91,7 @@ void bind_function(nb::module_& module) {
       .def_rw("split_linear", &rewrite::Options::split_linear)
       .def_rw("split_sums", &rewrite::Options::split_sums)
       .def_rw("commute_sums", &rewrite::Options::commute_sums)
+      .def_rw("sink_scales", &rewrite::Options::sink_scales)
       .def_rw("hoist", &rewrite::Options::hoist)
       .def_rw("expand_thin_products", &rewrite::Options::expand_thin_products);
   nb::class_<Function> function(module, "Function");

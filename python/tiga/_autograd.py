@@ -53,7 +53,8 @@ class Function:
 def _refuse_transforms(inputs: Sequence[Input]) -> None:
     """A kernel reads plain memory, and would lose a tangent or a batch axis."""
     tensors = [x for x in inputs if isinstance(x, Tensor)]
-    if _under_torch_func() or any(forward_ad.unpack_dual(x).tangent is not None for x in tensors):
+    tangents = (forward_ad.unpack_dual(x).tangent for x in tensors)  # type: ignore[no-untyped-call]
+    if _under_torch_func() or any(tangent is not None for tangent in tangents):
         raise _core.UnsupportedError(
             "kernels do not run under torch.func or forward-mode differentiation; use "
             "torch.autograd.grad, which works to any order, or kernel.reference(...)"

@@ -12,11 +12,22 @@ namespace {
 
 /// A task is a run of chunks. So many for each thread even out the load, yet keep streams long.
 constexpr std::int64_t kTasksPerThread = 32;
-/// Partial totals: enough for the tasks of a large machine, unless they would take more memory.
-constexpr std::int64_t kMostTotals = 256;
-constexpr std::int64_t kTotalsBytes = std::int64_t{4} << 20;
 /// Items in one chunk of a map.
 constexpr std::int64_t kMapChunk = 512;
+
+/// How many partial totals to keep, which is also how many tasks there are. Small ones are enough
+/// for a large machine. Large ones are as many as the work repays clearing and adding, within a
+/// budget.
+std::int64_t count_records(std::int64_t record_bytes, ir::Cost work) {
+  constexpr std::int64_t kMost = 256;
+  constexpr std::int64_t kFreeBytes = std::int64_t{4} << 20;
+  constexpr std::int64_t kMostLarge = 32;
+  constexpr std::int64_t kMostBytes = std::int64_t{128} << 20;
+  const auto repaid =
+      static_cast<std::int64_t>(work / (8 * ir::kMemoryCost * static_cast<ir::Cost>(record_bytes)));
+  const std::int64_t large = std::min({repaid, kMostLarge, kMostBytes / record_bytes});
+  return std::clamp(std::max(kFreeBytes / record_bytes, large), std::int64_t{2}, kMost);
+}
 
 template <typename Real>
 void add_partials(const Sums& total, const std::byte* records, std::int64_t count,
@@ -41,10 +52,10 @@ class Launcher {
     }
     const std::int64_t items =
         chunks_.empty() ? 0 : chunks_.back().end_row + chunks_.back().end_edge;
-    if (is_worth_threads(cost * static_cast<ir::Cost>(items)))
-      threads_ = std::max(workers.threads, 1);
+    const ir::Cost work = cost * static_cast<ir::Cost>(items);
+    if (is_worth_threads(work)) threads_ = std::max(workers.threads, 1);
     if (needs_.totals_record > 0) {
-      records_ = std::clamp(kTotalsBytes / needs_.totals_record, std::int64_t{2}, kMostTotals);
+      records_ = count_records(needs_.totals_record, work);
       records_ = std::clamp<std::int64_t>(std::ssize(chunks_), 1, records_);
       totals_ = Buffer(records_, needs_.totals_record, "partial totals");
       std::memset(totals_.data(), 0, records_ * needs_.totals_record);
@@ -147,8 +158,8 @@ class Launcher {
     const std::int64_t tasks =
         std::min(count, records_ > 0 ? records_ : threads_ * kTasksPerThread);
     parallel_for(tasks, threads_, [&](std::int64_t task, int worker) {
-      if (worker == 0 && task > 0) workers_.poll();
       for (std::int64_t i = task * count / tasks; i < (task + 1) * count / tasks; ++i) {
+        if (worker == 0 && i > 0) workers_.poll();
         body(chunks_[i], task, worker);
       }
     });

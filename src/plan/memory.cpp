@@ -14,10 +14,12 @@ using namespace ir;
 constexpr std::int64_t kNarrow = 16;
 /// And only beside values this many times wider, so that it never dominates the memory used.
 constexpr std::int64_t kNarrower = 4;
+/// Reading it in another order misses every cache, while arithmetic hides behind the gathers.
+constexpr Cost kMissCost = 64 * kMemoryCost;
 
 }  // namespace
 
-bool worth_storing(const Program& program, Value root) {
+bool worth_storing(const Program& program, Value root, Order order) {
   const Type& type = program.type(root);
   const Node& node = program[root];
   if (!program.sets().relation_of(type.domain) || type.size() > kNarrow) return false;
@@ -31,32 +33,36 @@ bool worth_storing(const Program& program, Value root) {
     if (!cone[value] || elsewhere(value)) continue;
     work += work_of(program, value);
     widest = std::max(widest, program.type(value).size());
-    if (program[value].op == Op::Gather) {
+    // In the other direction the far and the near end swap, and there is a gather either way.
+    if (program[value].op == Op::Gather && order == Order::Same) {
       work += kMemoryCost / 2 * static_cast<Cost>(program.type(value).size());
     }
   }
-  // Read from the other direction, even one element costs a whole cache line.
-  return widest >= kNarrower * type.size() &&
-         work > kMemoryCost * static_cast<Cost>(kNarrow + type.size());
+  const Cost price = (kMemoryCost * static_cast<Cost>(kNarrow + type.size())) +
+                     (order == Order::Same ? 0 : kMissCost);
+  return widest >= kNarrower * type.size() && work > price;
 }
 
 std::vector<Step> assign_memory(const Program& program, std::vector<Step> steps) {
-  PerValue<bool> is_goal(program);      // of an earlier step
-  PerValue<bool> is_computed(program);  // by an earlier step
+  PerValue<bool> is_goal(program);                    // of an earlier step
+  PerValue<std::optional<Map>> computed_by(program);  // the first traversal that did
   PerValue<bool> in_memory(program);
   for (const Value output : program.outputs()) in_memory[output] = true;
 
   for (Step& step : steps) {
     const auto is_read = [&](Value value) {
-      return is_given(program[value]) || is_goal[value] ||
-             (is_computed[value] && worth_storing(program, value));
+      if (is_given(program[value]) || is_goal[value]) return true;
+      return computed_by[value] &&
+             worth_storing(program, value,
+                           computed_by[value] == step.map ? Order::Same : Order::Other);
     };
     const PerValue<bool> needed = reachable(program, step.writes, is_read);
     for (const Value value : program.values()) {
       if (needed[value]) (is_read(value) ? step.reads : step.computes).push_back(value);
     }
     for (const Value value : step.reads) in_memory[value] |= !is_given(program[value]);
-    for (const Value value : step.computes) is_computed[value] = true;
+    for (const Value value : step.computes)
+      computed_by[value] = computed_by[value].value_or(step.map);
     for (const Value value : step.writes) is_goal[value] = true;
   }
 

@@ -16,6 +16,7 @@ struct Options {
   /// Over a sum or a difference too, which can cancel, and not only over a concatenation.
   bool split_sums = true;
   bool commute_sums = true;
+  bool sink_scales = true;
   bool hoist = true;
   bool expand_thin_products = true;
 };

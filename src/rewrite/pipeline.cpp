@@ -8,6 +8,7 @@
 #include "rewrite/expand_thin_products.h"
 #include "rewrite/hoist.h"
 #include "rewrite/reorder_contractions.h"
+#include "rewrite/sink_scales.h"
 #include "rewrite/split_linear.h"
 
 namespace tiga::rewrite {
@@ -25,6 +26,7 @@ constexpr std::array kPasses{
     Pass{"split linear", &Options::split_linear, split_linear},
     // Before hoisting, which would take a product on one endpoint even where it widens the gather.
     Pass{"commute sums", &Options::commute_sums, commute_sums},
+    Pass{"sink scales", &Options::sink_scales, sink_scales},
     Pass{"hoist", &Options::hoist, hoist},
     // Last, since the others know products only by name.
     Pass{"expand thin products", &Options::expand_thin_products, expand_thin_products},

@@ -225,3 +225,21 @@ def test_a_forked_worker_runs_old_variants_and_compiles_new_ones():
     assert_close(
         list(loader), [torch.zeros_like(x).index_add(0, dst, x[src].sin()) for x in samples]
     )
+
+
+def test_a_backward_pass_computes_only_the_gradients_that_autograd_uses():
+    class Weighted(tg.MessagePassing):
+        def edge(self, src, dst, edge):
+            return edge.w * src.x
+
+    ids = torch.arange(3000)
+    graph, kernel = tg.Graph.from_coo(ids % 7, ids % 5), Weighted()
+    x = torch.ones(7, requires_grad=True)
+    w = torch.full((3000,), 2.0, requires_grad=True)
+    total = kernel(graph=graph, src={"x": x}, edge={"w": w}).sum()
+    (dx,) = torch.autograd.grad(total, x, retain_graph=True)
+    assert torch.equal(dx, 2.0 * graph.out_degree())
+    assert "writes: sum of rows (src f32, 28 B)\n" in kernel.explain()
+    total.backward()
+    assert torch.equal(w.grad, torch.ones(3000))
+    assert torch.equal(x.grad, dx)
