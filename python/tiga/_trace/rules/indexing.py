@@ -23,6 +23,9 @@ from tiga._trace.rules.tables import index_table, select_rows
 from tiga._trace.scope import Rows
 from tiga._trace.table import Result, rule
 
+# Elements that `flip` moves one by one.
+_FLIP_BLOCK = 8
+
 
 def take(x: Expr, axis: int, positions: Sequence[int]) -> Expr:
     """The elements at `positions`, which are in range, along `axis`."""
@@ -170,13 +173,30 @@ def _put(x: Expr, positions: Sequence[Sequence[int]], part: Expr, axis: int = 0)
     if axis == len(positions):
         return part
     inner = _put(take(x, axis, positions[axis]), positions, part, axis + 1)
-    extent = x.shape[axis]
+    extent, places = x.shape[axis], positions[axis]
+    if isinstance(places, range) and places.step > 1 and len(places) > 1:
+        return _put_strided(x, axis, places, inner)
     sources = list(range(extent))
-    for offset, position in enumerate(positions[axis]):
+    for offset, position in enumerate(places):
         if sources[position] >= extent:
             raise Untraceable("an index list that repeats a position is not compiled in a write")
         sources[position] = extent + offset
     return take(concat([x, inner], axis), axis, sources)
+
+
+def _put_strided(x: Expr, axis: int, places: range, part: Expr) -> Expr:
+    """All but the last place are the first column of a (count, step) block."""
+    count, last = len(places) - 1, places[-1]
+    block = x.slice(axis, places.start, last - places.start).replace_axis(axis, count, places.step)
+    column = part.slice(axis, 0, count).insert_axis(axis + 1)
+    block = concat([column, block.slice(axis + 1, 1, places.step - 1)], axis + 1)
+    parts = [
+        x.slice(axis, 0, places.start),
+        block.reshape((*x.shape[:axis], last - places.start, *x.shape[axis + 1 :])),
+        part.slice(axis, count, 1),
+        x.slice(axis, last + 1, x.shape[axis] - last - 1),
+    ]
+    return concat(parts, axis)
 
 
 @rule("select", result=Result.VIEW)
@@ -209,9 +229,20 @@ def index_select(input: Expr | Tensor, dim: int, index: Any) -> Expr:
 @rule("flip")
 def flip(input: Expr, *axes: Any, dims: Dims = None) -> Expr:
     for dim in listed(axes, dims):
-        axis = feature_axis(input, dim)
-        input = take(input, axis, range(input.shape[axis])[::-1])
+        input = _reversed(input, feature_axis(input, dim))
     return input
+
+
+def _reversed(x: Expr, axis: int) -> Expr:
+    """Reverses blocks, and within them, so that code grows with the logarithm of the extent."""
+    extent = x.shape[axis]
+    if extent <= _FLIP_BLOCK:
+        return take(x, axis, range(extent)[::-1])
+    count, rest = divmod(extent, _FLIP_BLOCK)
+    blocks = x.slice(axis, rest, extent - rest).replace_axis(axis, count, _FLIP_BLOCK)
+    blocks = _reversed(_reversed(blocks, axis + 1), axis)
+    whole = blocks.reshape((*x.shape[:axis], extent - rest, *x.shape[axis + 1 :]))
+    return concat([whole, _reversed(x.slice(axis, 0, rest), axis)], axis)
 
 
 @rule("roll")

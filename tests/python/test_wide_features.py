@@ -1,0 +1,41 @@
+"""Wide values and huge fields, where code or offsets that grow carelessly would show."""
+
+import pytest
+import torch
+
+import tiga as tg
+from kernels import DST, GRAPH, SRC, assert_same_to_second_order, kernel_of, randn, summed
+
+
+def check(function, *shape):
+    kernel, x = kernel_of(lambda src, dst, edge: function(src.x * dst.x)), randn(4, *shape)
+    actual = kernel(graph=GRAPH, ndata={"x": x})
+    assert_same_to_second_order(actual, summed(function(x[SRC] * x[DST])), [x])
+    return kernel
+
+
+@pytest.mark.parametrize("shape", [(203,), (16,), (19, 3)])
+def test_flip_needs_few_operations(shape):
+    assert len(check(lambda x: x.flip(1), *shape).dataflow()) < 100
+
+
+@pytest.mark.parametrize(
+    ("places", "shape"),
+    [(slice(None, None, 2), (203,)), (slice(1, None, 2), (8, 2)), (slice(2, 10, 3), (13,))],
+)
+def test_a_strided_write_needs_few_operations(places, shape):
+    def interleaved(x):
+        y = x.clone()
+        y[:, places] = x[:, places].sin()
+        return y
+
+    assert len(check(interleaved, *shape).dataflow()) < 50
+
+
+def test_a_field_of_more_than_two_to_the_31_elements():
+    rows = 2**21 + 2
+    x = torch.empty(rows, 1024, dtype=torch.uint8)  # only the pages that are touched take memory
+    x[0], x[-1] = 1, 7
+    graph = tg.Graph.from_coo([rows - 1, 0, 0], [0, 1, 0], num_src=rows, num_dst=2)
+    result = kernel_of(lambda src, dst, edge: src.x)(graph=graph, src={"x": x})
+    assert result.tolist() == [[8] * 1024, [1] * 1024]
