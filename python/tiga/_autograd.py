@@ -17,6 +17,8 @@ Mask = tuple[bool, ...]
 # than this, computing them all is quicker.
 _EDGES_WORTH_ASKING = 2000
 _under_torch_func = torch._C._are_functorch_transforms_active
+_under_jit_trace = torch._C._is_tracing
+_dispatch_modes = torch._C._len_torch_dispatch_stack
 
 
 class Function:
@@ -34,6 +36,8 @@ class Function:
     def __call__(self, graph: _core.Graph, inputs: Sequence[Input]) -> Sequence[Tensor]:
         if forward_ad._current_level >= 0 or _under_torch_func():
             _refuse_transforms(inputs)
+        if _dispatch_modes() or _under_jit_trace():
+            _refuse_recorders()
         if torch.is_grad_enabled():
             wanted = tuple([getattr(x, "requires_grad", False) for x in inputs])
             if True in wanted:
@@ -58,6 +62,17 @@ def _refuse_transforms(inputs: Sequence[Input]) -> None:
         raise _core.UnsupportedError(
             "kernels do not run under torch.func or forward-mode differentiation; use "
             "torch.autograd.grad, which works to any order, or kernel.reference(...)"
+        )
+
+
+def _refuse_recorders() -> None:
+    """They would see a kernel allocate its results, and miss that it fills them."""
+    keys = torch._C._TorchDispatchModeKey
+    modes = (torch._C._get_dispatch_mode(key) for key in (keys.PROXY, keys.FAKE, keys.FUNCTIONAL))
+    if _under_jit_trace() or any(mode is not None for mode in modes):
+        raise _core.UnsupportedError(
+            "kernels do not run under torch.jit.trace, torch.export, make_fx or fake tensors, "
+            "which cannot record compiled code; call the kernel outside what is recorded"
         )
 
 

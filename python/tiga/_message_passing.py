@@ -5,7 +5,9 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import torch
 from torch import Tensor, nn
+from torch.compiler import is_dynamo_compiling
 from torch.nn.modules import module as torch_module
 from torch.utils._pytree import TreeSpec
 
@@ -92,6 +94,8 @@ class MessagePassing(nn.Module):
 
         `ndata` binds both ends of a square graph, in the place of `src` and `dst`.
         """
+        if is_dynamo_compiling():
+            return _outside_dynamo(self, graph, (src, dst, edge, ndata), params)
         variants = self._tiga_variants
         repeat = variants.repeat
         if repeat is not None and getattr(graph, "_topology", None) is repeat.topology:
@@ -215,6 +219,10 @@ def _bind_and_run(
         bound[item[0]][item[1]] if item[0] is not None else item[1] for item in shortcut.inputs
     ]
     return _nested(shortcut.compiled(topology, inputs), shortcut.structure)
+
+
+# A graph break. `torch.compiler.disable` would import Dynamo, which takes a second.
+_outside_dynamo = torch._disable_dynamo(_bind_and_run)
 
 
 def _trace_and_run(

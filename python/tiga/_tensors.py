@@ -19,6 +19,11 @@ def _densify(tensor: Tensor, keep_row_stride: bool) -> tuple[Tensor, int]:
     if tensor._is_zerotensor():  # it has no memory at all
         zero = torch.zeros((), dtype=tensor.dtype, device="cpu")
         tensor = zero.expand(tensor.shape)
+    if tensor.numel() > 0 and tensor.untyped_storage().nbytes() == 0:
+        raise ValueError(
+            f"a tensor of shape {tuple(tensor.shape)} has had its storage freed; restore it before "
+            "the call and before its backward pass"
+        )
     if tensor.dim() == 0 or tensor.numel() == 0:
         return tensor.resolve_neg(), 0
     if keep_row_stride and tensor.stride(0) == 0:
