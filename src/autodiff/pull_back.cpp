@@ -5,6 +5,7 @@
 
 #include "autodiff/rules.h"
 #include "autodiff/scan.h"
+#include "autodiff/slices.h"
 
 namespace tiga::autodiff {
 namespace {
@@ -18,7 +19,8 @@ class Sweep {
         program_(program),
         image_(image),
         active_(active_values(program, wanted)),
-        cotangent_(program) {}
+        cotangent_(program),
+        slices_(program) {}
 
   Cotangents run(std::span<const Value> seeds) {
     Cotangents result{std::vector<Value>(program_.inputs().size()), PerValue<bool>(program_)};
@@ -26,6 +28,9 @@ class Sweep {
     for (const Value value : program_.values() | std::views::reverse) {
       const Node& node = program_[value];
       if (scans_.contains(value)) through_scan(node, image_[value], scans_[value]);
+      for (const Value part : join_slices(builder_, std::move(slices_[value]), node.type.shape)) {
+        add(value, part);
+      }
       const Value cotangent = cotangent_[value];
       if (!cotangent) continue;
       result.reached[value] = true;
@@ -35,6 +40,8 @@ class Sweep {
         scans_[node.operands[0]].states[node.attrs.index] = cotangent;
       } else if (node.op == Op::ScanFinal) {
         scans_[node.operands[0]].finals[node.attrs.index] = cotangent;
+      } else if (node.op == Op::Slice) {
+        slices_[node.operands[0]].push_back({node.attrs.axis, node.attrs.index, cotangent});
       } else {
         through(node, image_[value], cotangent);
       }
@@ -72,6 +79,7 @@ class Sweep {
   const PerValue<Value>& image_;
   PerValue<bool> active_;
   PerValue<Value> cotangent_;
+  PerValue<std::vector<SliceCotangent>> slices_;
   std::map<Value, ScanCotangents> scans_;
 };
 

@@ -81,20 +81,6 @@ Value of_transpose(const Site& site) {
   return site.cotangent.builder().transpose(site.cotangent, inverse);
 }
 
-Value of_slice(const Site& site) {
-  Builder& b = site.cotangent.builder();
-  const Attributes& cut = site.node.attrs;
-  const Type whole = site.operands[0].type();
-  const auto zeros = [&](std::int64_t extent) {
-    Type part = site.cotangent.type();
-    part.shape[cut.axis] = extent;
-    return b.filled({}, part);
-  };
-  const Value before = zeros(cut.index);
-  const Value after = zeros(whole.shape[cut.axis] - cut.index - cut.length);
-  return b.concat({before, site.cotangent, after}, cut.axis);
-}
-
 Value of_concat(const Site& site, std::size_t operand) {
   const std::size_t axis = site.node.attrs.axis;
   std::int64_t start = 0;
@@ -158,7 +144,6 @@ Value adjoint(const Site& site, std::size_t operand) {
     case Op::Broadcast: return of_broadcast(site);
     case Op::Reshape: return b.reshape(g, type.shape);
     case Op::Transpose: return of_transpose(site);
-    case Op::Slice: return of_slice(site);
     case Op::Concat: return of_concat(site, operand);
     case Op::Fold: return of_fold(site);
     case Op::Product:
@@ -177,6 +162,7 @@ Value adjoint(const Site& site, std::size_t operand) {
     case Op::Iota:
     case Op::ItemId:
     case Op::Degree:
+    case Op::Slice:
     case Op::Scan:
     case Op::ScanState:
     case Op::ScanFinal: break;

@@ -14,7 +14,8 @@ struct Site {
 };
 
 /// What the site adds to the cotangent of one float operand, or none. It has the operand's shape;
-/// for a uniform operand it may still be on the result's domain. Scans have their own file.
+/// for a uniform operand it may still be on the result's domain. Scans and slices have their own
+/// files.
 ir::Value adjoint(const Site& site, std::size_t operand);
 
 }  // namespace tiga::autodiff

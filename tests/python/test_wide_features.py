@@ -32,6 +32,20 @@ def test_a_strided_write_needs_few_operations(places, shape):
     assert len(check(interleaved, *shape).dataflow()) < 50
 
 
+def test_slices_that_overlap_touch_or_cross_all_get_their_gradients():
+    def pieces(x):
+        parts = [x[:, 4:6], x[:, :2], x[:, 1:5], x[:, 2:3], x[:, :, 1:], x[:, :, :1], x]
+        return torch.cat([part.flatten(1) * (i + 1) for i, part in enumerate(parts)], 1)
+
+    check(pieces, 7, 3)
+
+
+def test_a_long_index_list_is_refused_at_once():
+    kernel = kernel_of(lambda src, dst, edge: src.x[:, list(range(1433))[::-1]])
+    with pytest.raises(tg.UnsupportedError, match="1433 separate runs, and at most 256"):
+        kernel(graph=GRAPH, src={"x": randn(4, 1433)})
+
+
 def test_a_field_of_more_than_two_to_the_31_elements():
     rows = 2**21 + 2
     x = torch.empty(rows, 1024, dtype=torch.uint8)  # only the pages that are touched take memory

@@ -25,6 +25,8 @@ from tiga._trace.table import Result, rule
 
 # Elements that `flip` moves one by one.
 _FLIP_BLOCK = 8
+# Each run of an index list is code of its own: 256 compile in 4 s, and time grows faster than that.
+_MAX_RUNS = 256
 
 
 def take(x: Expr, axis: int, positions: Sequence[int]) -> Expr:
@@ -39,6 +41,10 @@ def take(x: Expr, axis: int, positions: Sequence[int]) -> Expr:
             runs[-1][1] += 1
         else:
             runs.append([position, 1])
+    if len(runs) > _MAX_RUNS:
+        raise Untraceable(
+            f"its indices form {len(runs)} separate runs, and at most {_MAX_RUNS} are compiled"
+        )
     return concat([x.slice(axis, start, length) for start, length in runs], axis)
 
 
