@@ -22,9 +22,9 @@ Value reverse_scan(Builder& outer, const Attributes& forward, std::span<const Va
   for (const std::int64_t k : carried) {
     const Type& type = body.inputs()[k];
     const auto final = cotangents.finals.find(k);
-    seeds[k] = pass(
-        final == cotangents.finals.end() ? outer.constant({}, type.dtype, type.shape) : final->second,
-        type);
+    seeds[k] = pass(final == cotangents.finals.end() ? outer.constant({}, type.dtype, type.shape)
+                                                     : final->second,
+                    type);
     wanted[k] = true;
   }
   std::vector<Value> arguments;
@@ -60,7 +60,8 @@ std::vector<Value> scan_adjoints(Builder& builder, Value scan, const ScanCotange
 
   const Value reversed = reverse_scan(builder, node.attrs, seen, carried, cotangents);
   std::vector<Value> seeds(body.outputs().size());
-  for (std::size_t i = 0; i < carried.size(); ++i) seeds[carried[i]] = builder.scan_state(reversed, i);
+  for (std::size_t i = 0; i < carried.size(); ++i)
+    seeds[carried[i]] = builder.scan_state(reversed, i);
   std::vector<Value> adjoints =
       pull_back(builder, body, builder.splice(body, seen), seeds, wanted_items).inputs;
   for (std::size_t i = 0; i < carried.size(); ++i) {
