@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import torch
 from torch import Tensor, nn
+from torch._compile import _disable_dynamo
 from torch.compiler import is_dynamo_compiling
 from torch.nn.modules import module as torch_module
 from torch.utils._pytree import TreeSpec
@@ -222,7 +222,7 @@ def _bind_and_run(
 
 
 # A graph break. `torch.compiler.disable` would import Dynamo, which takes a second.
-_outside_dynamo = torch._disable_dynamo(_bind_and_run)
+_outside_dynamo = _disable_dynamo(_bind_and_run)
 
 
 def _trace_and_run(
