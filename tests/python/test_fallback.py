@@ -43,6 +43,12 @@ def swallowing(x):
         return x
 
 
+def through_an_einsum(x):
+    y = x * 1
+    torch.einsum("ei->ei", y).mul_(2)
+    return y
+
+
 def through_a_view(x):
     m = x * 1
     m.view(-1, 3, 1).mul_(2)
@@ -85,6 +91,7 @@ CAUSES = [
     (scripted, "TorchScript"),
     (swallowing, "Tensor.mean"),
     (through_a_view, "changed in place through another view"),
+    (through_an_einsum, "changed in place through another view"),
     (changing_a_weight, "changes a tensor in place"),
     (filling_a_buffer, "writes to a tensor that is not traced"),
 ]

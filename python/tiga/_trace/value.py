@@ -241,6 +241,8 @@ def _apply(entry: Rule, scope: Scope, args: tuple[Any, ...], kwargs: dict[str, A
             return first
         if entry.result is Result.CONVERTED and result is operands[0]:
             return first
+        if type(first) is str and len(args) == 2:  # an einsum of one operand may be a view of it
+            first = args[1]
         return _wrap(result, entry.result, first)
     except Untraceable as declined:
         scope.refuse(entry.name, str(declined))

@@ -12,7 +12,7 @@ from tiga._trace.contraction import Labels, contract
 from tiga._trace.expr import Expr, Untraceable
 from tiga._trace.operands import autocast, describe, integer, listed, number, result_type, wrap_dim
 from tiga._trace.rules.arithmetic import add, mul
-from tiga._trace.table import rule
+from tiga._trace.table import Result, rule
 
 Factor: TypeAlias = Expr | Tensor
 
@@ -234,7 +234,7 @@ def _parse(equation: str, operands: Sequence[Factor]) -> tuple[list[Labels], Lab
     return inputs, output
 
 
-@rule("torch.einsum", mixed=True)
+@rule("torch.einsum", result=Result.VIEW, mixed=True)
 def einsum(equation: str, *arguments: Any) -> Expr:
     operands = listed(arguments)
     inputs, output = _parse(equation, operands)
