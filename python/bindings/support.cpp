@@ -1,7 +1,10 @@
 // Element types and exceptions.
+#include <nanobind/stl/string_view.h>
+
 #include "bindings.h"
 #include "support/dtype.h"
 #include "support/error.h"
+#include "support/memory.h"
 
 namespace nb = nanobind;
 
@@ -36,6 +39,8 @@ void bind_support(nb::module_& module) {
       PyExc_RuntimeError, nullptr));
   module.attr("UnsupportedError") = unsupported;
   nb::register_exception_translator(translate, unsupported.ptr());
+
+  module.def("require_memory", &require_memory);
 
   nb::enum_<DType>(module, "DType")
       .value("bool", DType::Bool)

@@ -92,6 +92,7 @@ class IdVector:
             raise ValueError(f"{name} has shape {tuple(ids.shape)}; pass one-dimensional ids")
         # A negated view's memory has the wrong sign, and a lazy tensor of zeros has no memory.
         if ids.is_neg() or not ids.is_contiguous() or ids.data_ptr() == 0:
+            _core.require_memory(len(ids), ids.itemsize, f"a copy of {name}", "pass fewer ids")
             ids = ids.clone(memory_format=torch.contiguous_format)
         if ids.data_ptr() == 0 and ids.numel() > 0:
             raise TypeError(f"{name} is a {type(ids).__name__} without data; pass a real tensor")

@@ -99,6 +99,7 @@ MEMORY_ERRORS = {
     "num_src is 1000000000000, and a graph of that size": lambda: csr([0], [], num_src=10**12),
     f"num_nodes is {10**30}, beyond any memory": lambda: edge_index([[], []], 10**30),
     f"src holds {2**64 - 1}, beyond any memory": lambda: coo(np.uint64([2**64 - 1]), [0]),
+    "a copy of src needs 7.3 TiB": lambda: coo(*torch.tensor(0).expand(2, 10**12)),
     "an array of 1000000000000 ids needs 7.3 TiB": lambda: csr(
         [0, 10**6], np.zeros(10**6, int)
     ).in_edges(np.zeros(10**6, int)),
