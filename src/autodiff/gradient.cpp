@@ -42,8 +42,8 @@ Joint differentiate(const Program& program, const Mask& wanted, const Mask& pres
     for (const Value output : program.outputs()) types.push_back(program.type(output));
   }
   Builder builder(program.sets(), types);
-  std::vector<Value> inputs;
-  for (std::size_t i = 0; i < program.inputs().size(); ++i) inputs.push_back(builder.input(i));
+  std::vector<Value> inputs(program.inputs().size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = builder.input(i);
   PerValue<Value> image = builder.splice(program, inputs);
 
   std::vector<Value> seeds(present.size());

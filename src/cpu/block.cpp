@@ -10,10 +10,11 @@ Val Topology::read(Val array, Val index) const {
 Val Block::id(Val slot) const { return topology ? topology->edge_id(first + slot) : first + slot; }
 
 Val Block::endpoint(ir::Map map, Val slot, Val row) const {
-  if (map != topology.value().map) return topology->neighbour(first + slot);
+  const Topology& graph = topology.value();
+  if (map != graph.map) return graph.neighbour(first + slot);
   if (row.present()) return row;
   kernel::Builder& b = first.builder();
-  const DType dtype = topology->index_type;
+  const DType dtype = graph.index_type;
   return b.cast(b.load(b.offset(rows, slot, size_of(dtype)), {dtype}), DType::I64);
 }
 

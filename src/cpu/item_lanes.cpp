@@ -46,8 +46,8 @@ Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gat
   };
   if (gather) {
     const ir::Map map = frame_.program[gather].attrs.map;
-    if (map != block.topology.value().map)
-      prefetch_stream(block.topology->address(block.topology->neighbours, block.first + slot_));
+    const Topology& graph = block.topology.value();
+    if (map != graph.map) prefetch_stream(graph.address(graph.neighbours, block.first + slot_));
     return by_lane([&](int lane) { return block.endpoint(map, slot_ + lane); });
   }
 

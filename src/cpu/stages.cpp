@@ -12,7 +12,6 @@ namespace {
 using namespace ir;
 using kernel::Access;
 using kernel::Space;
-using kernel::View;
 
 /// Instructions that are cheaper to repeat than a store and a load.
 constexpr int kCheap = 2;

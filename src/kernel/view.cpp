@@ -129,6 +129,7 @@ Outcome operands_at(const ir::Program& program, const Access& access, const Spac
     default: break;
   }
   std::vector<Access> accesses;
+  accesses.reserve(node.operands.size());
   for (const ir::Value operand : node.operands) accesses.push_back({operand, access.view});
   return accesses;
 }

@@ -70,9 +70,9 @@ class Hoister {
   }
 
   void remark(Value value, std::string_view what) {
-    context_.remarks.push_back(cat(mnemonic(program_[value]), " ",
-                                   to_string(program_.type(value).shape), " of ",
-                                   to_string(program_.sets(), *endpoints_[value]), " ", what));
+    context_.remarks.push_back(
+        cat(mnemonic(program_[value]), " ", to_string(program_.type(value).shape), " of ",
+            to_string(program_.sets(), endpoints_[value].value()), " ", what));
   }
 
   /// The same operation on the nodes. Twins that no moved value needs are dead, and are dropped.

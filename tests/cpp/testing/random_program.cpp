@@ -23,10 +23,13 @@ class Generator {
     for (std::int64_t i = below(2); i < 2; ++i) {
       const Shape shape = random_shape();
       const Domain domain = pick({g_.dst, g_.dst, g_.dst, g_.edges, kUniform});
-      outputs.push_back(domain == kUniform ? g_.b.total(make(pick({g_.edges, g_.dst}), shape, 3))
-                        : domain == g_.dst
-                            ? Value(reduction(shape, 4).apply(Math::Add, make(domain, shape, 1)))
-                            : Value(make(domain, shape, 4)));
+      if (domain == kUniform) {
+        outputs.push_back(g_.b.total(make(pick({g_.edges, g_.dst}), shape, 3)));
+      } else if (domain == g_.dst) {
+        outputs.push_back(reduction(shape, 4).apply(Math::Add, make(domain, shape, 1)));
+      } else {
+        outputs.push_back(make(domain, shape, 4));
+      }
     }
     if (chance(5)) {
       const Expr message = make(g_.edges, random_shape(), 0);
@@ -45,25 +48,25 @@ class Generator {
 
   Shape random_shape() {
     while (true) {
-      Shape shape = pick<Shape>({{},
-                                 {1},
-                                 {2},
-                                 {3},
-                                 {4},
-                                 {5},
-                                 {8},
-                                 {13},
-                                 {16},
-                                 {37},
-                                 {64},
-                                 {130},
-                                 {2, 3},
-                                 {3, 3},
-                                 {4, 16},
-                                 {5, 12},
-                                 {12, 3},
-                                 {2, 3, 4},
-                                 {3, 1, 9}});
+      auto shape = pick<Shape>({{},
+                                {1},
+                                {2},
+                                {3},
+                                {4},
+                                {5},
+                                {8},
+                                {13},
+                                {16},
+                                {37},
+                                {64},
+                                {130},
+                                {2, 3},
+                                {3, 3},
+                                {4, 16},
+                                {5, 12},
+                                {12, 3},
+                                {2, 3, 4},
+                                {3, 1, 9}});
       if (size_of(shape) <= options_.widest) return shape;
     }
   }
