@@ -101,11 +101,11 @@ void bind_function(nb::module_& module) {
       .def_prop_ro("differentiable",
                    [](const Derivative& self) { return self.forward().differentiable; })
       .def_prop_ro("saved", [](const Derivative& self) { return self.forward().saved; })
-      .def("backward",
-           [](const Derivative& self, const autodiff::Mask& present, const autodiff::Mask& wanted) {
-             Gradient gradient = self.backward(present, wanted);
-             return std::pair{std::move(gradient.function), std::move(gradient.arguments)};
-           });
+      .def("backward", [](const Derivative& self, const autodiff::Mask& present,
+                          const autodiff::Mask& wanted) {
+        Gradient gradient = self.backward(present, wanted);
+        return std::tuple{std::move(gradient.function), gradient.arguments, gradient.gradients};
+      });
   function
       .def(nb::new_(&make_function), "program"_a, "cache"_a, "rewrites"_a, "debug"_a,
            "vector_bytes"_a.none())

@@ -1,6 +1,7 @@
 """Programs under autograd. The backward pass of one is a call to another, so any order works."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -79,16 +80,19 @@ def _refuse_recorders() -> None:
 class Backward:
     """The gradients of some inputs, from the cotangents of some outputs."""
 
-    __slots__ = ("arguments", "function", "inputs", "places")
+    __slots__ = ("arguments", "function", "pick_arguments", "pick_gradients")
 
     def __init__(self, derivative: "Derivative", present: Mask, wanted: Mask) -> None:
-        function, self.arguments = derivative.core.backward(present, wanted)
+        function, self.arguments, gradients = derivative.core.backward(present, wanted)
         self.function = Function(function)
-        self.inputs = [i for i, flag in enumerate(wanted) if flag]
+        # Both pick from the saved tensors, the saved numbers, None, the cotangents and the results.
         first = len(wanted) + len(present)
-        order = [*derivative.tensors, *derivative.numbers, *range(first, first + len(present))]
-        self.places = [order.index(argument) for argument in self.arguments]
-        """Of the arguments, among the saved tensors, the saved numbers and the cotangents."""
+        order = [*derivative.tensors, *derivative.numbers, None]
+        order += range(first, first + len(present) + len(gradients))
+        found = iter(gradients)
+        answers = [next(found) if flag else None for flag in (False, *wanted)]
+        self.pick_gradients = itemgetter(*map(order.index, answers))
+        self.pick_arguments = list(map(order.index, self.arguments))
 
 
 class Derivative:
@@ -151,13 +155,10 @@ class _MessagePassing(torch.autograd.Function):
         backward = derivative.backwards.get(key)
         if backward is None:
             backward = derivative.backwards[key] = Backward(derivative, *key)
-        values = [*ctx.saved_tensors, *numbers]
-        values += [x.to_dense() if x is not None and x.is_sparse else x for x in cotangents]
-        results = backward.function(graph, [values[i] for i in backward.places])
-        gradients: list[Tensor | None] = [None] * (len(wanted) + 1)
-        for i, gradient in zip(backward.inputs, results, strict=True):
-            gradients[i + 1] = gradient
-        return tuple(gradients)
+        values = [*ctx.saved_tensors, *numbers, None, *cotangents]
+        values += backward.function(graph, [values[i] for i in backward.pick_arguments])
+        gradients: tuple[Tensor | None, ...] = backward.pick_gradients(values)
+        return gradients
 
 
 # Function.apply is a wrapper of this that serves torch.func, and costs a tenth of a small step.

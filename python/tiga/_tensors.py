@@ -15,7 +15,7 @@ def _densify(tensor: Tensor, keep_row_stride: bool) -> tuple[Tensor, int]:
 
     An edge field keeps its row stride, since a copy of an expanded one is edges x features.
     """
-    tensor = tensor.detach()
+    tensor = tensor.detach().to_dense()  # a cotangent may be sparse
     if tensor._is_zerotensor():  # it has no memory at all
         zero = torch.zeros((), dtype=tensor.dtype, device="cpu")
         tensor = zero.expand(tensor.shape)

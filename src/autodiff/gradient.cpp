@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "support/error.h"
 
@@ -117,8 +118,17 @@ Backward backward_of(const Forward& forward, const Mask& present, const Mask& wa
     return argument[value] ? builder.input(*argument[value]) : Value();
   };
   Backward backward;
-  backward.program =
-      builder.finish(copy(builder, both, joint.gradients, read_kept), backward.arguments);
+  std::vector<Value> outputs;
+  for (const Value gradient : copy(builder, both, joint.gradients, read_kept)) {
+    const Node& node = builder.program()[gradient];
+    const bool is_cotangent =
+        node.op == Op::Input &&
+        std::cmp_greater_equal(node.attrs.index, both.inputs().size() - present.size());
+    backward.gradients.push_back(is_cotangent ? node.attrs.index
+                                              : both.inputs().size() + outputs.size());
+    if (!is_cotangent) outputs.push_back(gradient);
+  }
+  backward.program = builder.finish(outputs, backward.arguments);
   return backward;
 }
 

@@ -27,9 +27,11 @@ struct Forward {
 };
 
 struct Backward {
-  /// Gives the gradient of each wanted input, in order.
   ir::Program program;
   Arguments arguments;
+  /// Where each wanted input's gradient is, in a list of the arguments that goes on with the
+  /// program's outputs. One that is just a cotangent is handed back, not copied.
+  Arguments gradients;
 };
 
 Forward prepare_forward(const ir::Program& program, const Mask& wanted);

@@ -71,10 +71,11 @@ class Launcher {
 
   void run() {
     if (launch_.scatters.empty()) {
-      for_each_chunk(
-          [&](const Chunk& chunk, std::int64_t task, int worker) { call(chunk, task, worker); });
+      for_each_chunk(usual_tasks(), [&](const Chunk& chunk, std::int64_t task, int worker) {
+        call(chunk, task, worker);
+      });
     } else {
-      run_in_turns();
+      run_scattering();
     }
     if (launch_.adjacency != nullptr && !needs_.whole_rows()) finish_long_rows();
 
@@ -87,15 +88,17 @@ class Launcher {
 
   /// Whole rows get every sweep at once. A long row's pieces must all be merged between sweeps.
   static void run_sweeps(const std::deque<Launcher>& sweeps) {
-    sweeps[0].for_each_chunk([&](const Chunk& chunk, std::int64_t /*task*/, int worker) {
-      if (chunk.piece != Chunk::kWholeRows) return;
-      for (const Launcher& sweep : sweeps) sweep.call(chunk, 0, worker);
-    });
+    sweeps[0].for_each_chunk(sweeps[0].usual_tasks(),
+                             [&](const Chunk& chunk, std::int64_t /*task*/, int worker) {
+                               if (chunk.piece != Chunk::kWholeRows) return;
+                               for (const Launcher& sweep : sweeps) sweep.call(chunk, 0, worker);
+                             });
     if (sweeps[0].launch_.adjacency->long_rows.empty()) return;
     for (const Launcher& sweep : sweeps) {
-      sweep.for_each_chunk([&](const Chunk& chunk, std::int64_t /*task*/, int worker) {
-        if (chunk.piece != Chunk::kWholeRows) sweep.call(chunk, 0, worker);
-      });
+      sweep.for_each_chunk(sweep.usual_tasks(),
+                           [&](const Chunk& chunk, std::int64_t /*task*/, int worker) {
+                             if (chunk.piece != Chunk::kWholeRows) sweep.call(chunk, 0, worker);
+                           });
       sweep.finish_long_rows();
     }
   }
@@ -153,20 +156,40 @@ class Launcher {
          record, worker);
   }
 
-  void for_each_chunk(FunctionRef<void(const Chunk&, std::int64_t task, int worker)> body) const {
+  void for_each_chunk(std::int64_t tasks,
+                      FunctionRef<void(const Chunk&, std::int64_t task, int worker)> body) const {
     const std::int64_t count = std::ssize(chunks_);
-    const std::int64_t tasks =
-        std::min(count, records_ > 0 ? records_ : threads_ * kTasksPerThread);
-    parallel_for(tasks, threads_, [&](std::int64_t task, int worker) {
-      for (std::int64_t i = task * count / tasks; i < (task + 1) * count / tasks; ++i) {
+    // Tasks that run at once are far apart. Neighbours would fault on the same fresh huge page, and
+    // each clear one.
+    const std::int64_t apart = ceil_div(tasks, threads_);
+    const std::int64_t lanes = tasks == 0 ? 0 : ceil_div(tasks, apart);
+    parallel_for(apart * lanes, threads_, [&](std::int64_t turn, int worker) {
+      const std::int64_t task = (turn % lanes * apart) + (turn / lanes);
+      for (std::int64_t i = task * count / tasks; task < tasks && i < (task + 1) * count / tasks;
+           ++i) {
         if (worker == 0 && i > 0) workers_.poll();
         body(chunks_[i], task, worker);
       }
     });
   }
 
-  void run_in_turns() const {
-    Scatterer scatterer(launch_.scatters, *launch_.adjacency);
+  [[nodiscard]] std::int64_t usual_tasks() const {
+    return std::min(std::ssize(chunks_), records_ > 0 ? records_ : threads_ * kTasksPerThread);
+  }
+
+  void run_scattering() const {
+    const std::int64_t copies = copies_for(launch_.scatters, *launch_.adjacency,
+                                           records_ > 0 ? records_ : std::ssize(chunks_));
+    Scatterer scatterer(launch_.scatters, *launch_.adjacency, copies);
+    if (copies == 1) return run_in_turns(scatterer);
+    for_each_chunk(copies, [&](const Chunk& chunk, std::int64_t task, int worker) {
+      call(chunk, task, worker);
+      scatterer.add_to_copy(task, chunk, spill_of(worker));
+    });
+    scatterer.merge_copies(threads_);
+  }
+
+  void run_in_turns(Scatterer& scatterer) const {
     // Chunks end in order, so with no more threads than records, none under way share a record.
     const bool shares = records_ > 0 && records_ < std::ssize(chunks_);
     const int threads =
@@ -177,10 +200,10 @@ class Launcher {
         if (worker == 0) workers_.poll();
         call(chunk, turn % std::max<std::int64_t>(records_, 1), worker);
       } catch (...) {
-        scatterer.add(turn, chunk, nullptr);
+        scatterer.add_in_turn(turn, chunk, nullptr);
         throw;
       }
-      scatterer.add(turn, chunk, spill_of(worker));
+      scatterer.add_in_turn(turn, chunk, spill_of(worker));
     });
   }
 

@@ -1,5 +1,6 @@
 #include "cpu/scatter.h"
 
+#include <algorithm>
 #include <cstring>
 #include <thread>
 
@@ -9,12 +10,23 @@ namespace {
 /// Edges ahead whose sums are prefetched; within the padding of the neighbours.
 constexpr std::int64_t kAhead = 8;
 constexpr std::int64_t kCacheLine = 64;
+/// All copies together have at most this many bytes an edge: an eighth of a transposed graph.
+constexpr std::int64_t kCopyBytesPerEdge = 1;
+constexpr std::int64_t kMostCopies = 32;
+/// Sums this narrow are scattered even where adding is most of the work, so they never take turns.
+constexpr std::int64_t kNarrow = 2;
+/// Elements merged at a time, which stay in the nearest cache across the copies.
+constexpr std::int64_t kMergeGrain = 4096;
 
 template <typename Real, typename Index>
-void add_rows(const Sums& sums, const std::byte* values, std::span<const Index> nodes) {
-  auto* const all = static_cast<Real*>(sums.data);
+void add_rows(void* data, std::int64_t size, const std::byte* values,
+              std::span<const Index> nodes) {
+  auto* const all = static_cast<Real*>(data);
   const auto* term = reinterpret_cast<const Real*>(values);
-  const std::int64_t size = sums.size;
+  if (size == 1) {
+    for (const Index node : nodes) all[node] += *term++;
+    return;
+  }
   for (const Index& node : nodes) {
     const Real* later = all + ((&node)[kAhead] * size);
     for (std::int64_t i = 0; i < size; i += kCacheLine / sizeof(Real))
@@ -26,26 +38,71 @@ void add_rows(const Sums& sums, const std::byte* values, std::span<const Index> 
   }
 }
 
+template <typename Real>
+void add_range(void* into, const void* from, std::int64_t first, std::int64_t end) {
+#pragma omp simd
+  for (std::int64_t i = first; i < end; ++i)
+    static_cast<Real*>(into)[i] += static_cast<const Real*>(from)[i];
+}
+
 }  // namespace
 
-Scatterer::Scatterer(std::span<const Sums> sums, const Adjacency& adjacency)
-    : sums_(sums), adjacency_(adjacency) {
+std::int64_t copies_for(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t most) {
+  std::int64_t bytes = 1;
+  std::int64_t size = 0;
   for (const Sums& each : sums) {
-    if (each.items > 0) std::memset(each.data, 0, each.items * each.size * size_of(each.dtype));
+    bytes += each.bytes();
+    size += each.size;
+  }
+  const std::int64_t repaid =
+      std::max<std::int64_t>(adjacency.edges * kCopyBytesPerEdge / bytes, size <= kNarrow ? 2 : 1);
+  return std::max<std::int64_t>(std::min({repaid, kMostCopies, most}), 1);
+}
+
+Scatterer::Scatterer(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t copies)
+    : sums_(sums), adjacency_(adjacency), copies_(copies) {
+  for (const Sums& each : sums) {
+    const Buffer& buffer = buffers_.emplace_back(copies - 1, each.bytes(), "copies of a gradient");
+    if (each.bytes() > 0) std::memset(each.data, 0, each.bytes());
+    if (buffer.data() != nullptr) std::memset(buffer.data(), 0, (copies - 1) * each.bytes());
   }
 }
 
-void Scatterer::add(std::int64_t turn, const Chunk& chunk, const std::byte* spill) {
+void* Scatterer::data_of(std::size_t sums, std::int64_t copy) const {
+  return copy == 0 ? sums_[sums].data : buffers_[sums].data() + ((copy - 1) * sums_[sums].bytes());
+}
+
+void Scatterer::add_in_turn(std::int64_t turn, const Chunk& chunk, const std::byte* spill) {
   while (turn_.load(std::memory_order_acquire) != turn) std::this_thread::yield();
-  for (const Sums& sums : spill == nullptr ? std::span<const Sums>() : sums_) {
+  if (spill != nullptr) add_to_copy(0, chunk, spill);
+  turn_.store(turn + 1, std::memory_order_release);
+}
+
+void Scatterer::add_to_copy(std::int64_t copy, const Chunk& chunk, const std::byte* spill) const {
+  for (std::size_t i = 0; i < sums_.size(); ++i) {
+    const Sums& sums = sums_[i];
     adjacency_.neighbours.visit([&]<typename Index>(const Index* neighbours) {
       (sums.dtype == DType::F32
            ? add_rows<float, Index>
-           : add_rows<double, Index>)(sums, spill + (sums.offset * spill_capacity(chunk)),
+           : add_rows<double, Index>)(data_of(i, copy), sums.size,
+                                      spill + (sums.offset * spill_capacity(chunk)),
                                       {neighbours + chunk.first_edge, neighbours + chunk.end_edge});
     });
   }
-  turn_.store(turn + 1, std::memory_order_release);
+}
+
+void Scatterer::merge_copies(int threads) const {
+  for (std::size_t i = 0; i < sums_.size(); ++i) {
+    const Sums& sums = sums_[i];
+    parallel_ranges(sums.items * sums.size, kMergeGrain, {.threads = threads},
+                    [&](std::int64_t first, std::int64_t end) {
+                      for (std::int64_t copy = 1; copy < copies_; ++copy) {
+                        (sums.dtype == DType::F32
+                             ? add_range<float>
+                             : add_range<double>)(sums.data, data_of(i, copy), first, end);
+                      }
+                    });
+  }
 }
 
 }  // namespace tiga::cpu

@@ -1,15 +1,18 @@
 // Sums to the rows' neighbours, from a traversal that runs the other way. The kernel leaves the
-// values of one chunk's edges in its worker's buffer. Workers then take turns to add theirs, in the
-// order of the chunks, so that there are no atomics and the bits never vary. Adding is a small part
-// of any work that is planned this way, and each value is added by the core whose cache holds it.
+// values of one chunk's edges in its worker's buffer, and that worker adds them, with no atomics
+// and in an order that never varies. Narrow sums have a copy for each task, merged at the end. For
+// wide ones the workers take turns, since adding is a small part of any work that is planned that
+// way.
 #pragma once
 
 #include <atomic>
 #include <span>
+#include <vector>
 
 #include "cpu/abi.h"
 #include "graph/adjacency.h"
 #include "support/arithmetic.h"
+#include "support/buffer.h"
 
 namespace tiga::cpu {
 
@@ -20,6 +23,8 @@ struct Sums {
   std::int64_t items, size;
   /// Of the kernel's partial results, in their record.
   std::int64_t offset;
+
+  [[nodiscard]] std::int64_t bytes() const { return items * size * size_of(dtype); }
 };
 
 /// The edges that each array in a buffer of scattered values has room for.
@@ -27,18 +32,28 @@ constexpr std::int64_t spill_capacity(const Chunk& chunk) {
   return round_up(chunk.end_edge - chunk.first_edge, kCapacityUnit);
 }
 
+/// How many copies of the sums the graph's edges repay, from 1 to `most`.
+std::int64_t copies_for(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t most);
+
 class Scatterer {
  public:
-  /// Clears the sums.
-  Scatterer(std::span<const Sums> sums, const Adjacency& adjacency);
+  /// Clears the sums, which are copy 0, and the other copies.
+  Scatterer(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t copies);
 
   /// Waits for every earlier chunk, then adds what `spill` holds for chunk number `turn`. Each
   /// chunk that was begun must take its turn; one that failed passes null.
-  void add(std::int64_t turn, const Chunk& chunk, const std::byte* spill);
+  void add_in_turn(std::int64_t turn, const Chunk& chunk, const std::byte* spill);
+
+  void add_to_copy(std::int64_t copy, const Chunk& chunk, const std::byte* spill) const;
+  void merge_copies(int threads) const;
 
  private:
+  [[nodiscard]] void* data_of(std::size_t sums, std::int64_t copy) const;
+
   std::span<const Sums> sums_;
   const Adjacency& adjacency_;
+  std::int64_t copies_;
+  std::vector<Buffer> buffers_;
   std::atomic<std::int64_t> turn_ = 0;
 };
 

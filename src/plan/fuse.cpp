@@ -13,6 +13,8 @@ using namespace ir;
 
 /// One element added to a node chosen at random, by way of a buffer, while other threads may wait.
 constexpr Cost kScatterCost = 6 * kMemoryCost;
+/// One element read at random, which brings a cache line of sixteen.
+constexpr Cost kLineCost = 16 * kMemoryCost;
 
 bool ends_rows(const Node& node) { return node.op == Op::Reduce || node.op == Op::ScanFinal; }
 
@@ -127,7 +129,8 @@ class Fuser {
     if (step.kind == StepKind::Map) return any_goal([&](Value x) { return urgent_[x]; }) ? 6 : 2;
     const auto is_mine = [&](Value x) { return ends_rows(program_[x]) && map_of(x) == step.map; };
     const auto mine = std::ranges::count_if(step.writes, is_mine);
-    if (mine > 0) return mine == std::ranges::count_if(pending_, is_mine) ? 5 : 4;
+    const bool scatters = any_goal([&](Value x) { return step.scatters(program_[x]); });
+    if (mine > 0 || scatters) return mine == std::ranges::count_if(pending_, is_mine) ? 5 : 4;
     const auto needs_edges = [&](Value x) {
       const Node& node = program_[x];
       return on_edges(x) || ends_rows(node) || (is_total(node.op) && on_edges(node.operands[0]));
@@ -175,7 +178,8 @@ class Fuser {
   }
 
   /// A traversal takes the sums of the other direction too if they follow from its scans, or if a
-  /// traversal of their own would repeat too much of its work.
+  /// traversal of their own would repeat too much of its work, or read an edge field out of order
+  /// for the sake of a scalar.
   void add_scatters(Map map, const PerValue<Reach>& reach, std::vector<Value>& goals) const {
     std::vector<Value> sums;
     Cost price = 0;
@@ -193,11 +197,16 @@ class Fuser {
       return made_[x] || (mine[x] && worth_storing(program_, x, Order::Other));
     });
     Cost repeated = 0;
+    Cost misses = 0;
     for (const Value value : program_.values()) {
-      if (mine[value] && theirs[value] && on_edges(value)) repeated += work_of(program_, value);
+      if (!theirs[value] || !on_edges(value)) continue;
+      if (mine[value]) repeated += work_of(program_, value);
+      // Edge fields usually lie in the order of their destinations.
+      if (program_[value].op == Op::Input && map.end == End::Dst) misses = kLineCost;
     }
     for (const Value sum : sums) {
-      if (repeated > price || reach[program_[sum].operands[0]].ordered) goals.push_back(sum);
+      if (repeated + misses > price || reach[program_[sum].operands[0]].ordered)
+        goals.push_back(sum);
     }
     std::ranges::sort(goals);
   }

@@ -34,7 +34,9 @@ Derivative::Derivative(autodiff::Forward forward, const Settings& settings,
 
 Gradient Derivative::backward(const autodiff::Mask& present, const autodiff::Mask& wanted) const {
   autodiff::Backward backward = autodiff::backward_of(forward_, present, wanted);
-  return {{std::move(backward.program), settings_}, std::move(backward.arguments)};
+  return {{std::move(backward.program), settings_},
+          std::move(backward.arguments),
+          std::move(backward.gradients)};
 }
 
 }  // namespace tiga::runtime

@@ -28,7 +28,8 @@ class Function {
 
 struct Gradient {
   Function function;
-  autodiff::Arguments arguments;
+  /// As in `autodiff::Backward`.
+  autodiff::Arguments arguments, gradients;
 };
 
 class Derivative {

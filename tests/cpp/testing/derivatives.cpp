@@ -38,7 +38,12 @@ Program gradient_program(const Program& program) {
   std::vector<Value> arguments;
   arguments.reserve(backward.arguments.size());
   for (const std::size_t i : backward.arguments) arguments.push_back(values.at(i));
-  return b.finish(call(backward.program, arguments));
+  values.resize(inputs.size() + (2 * outputs.size()));
+  for (const Value result : call(backward.program, arguments)) values.push_back(result);
+  std::vector<Value> gradients;
+  gradients.reserve(backward.gradients.size());
+  for (const std::size_t i : backward.gradients) gradients.push_back(values.at(i));
+  return b.finish(gradients);
 }
 
 }  // namespace tiga::testing
