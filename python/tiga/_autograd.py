@@ -49,6 +49,10 @@ class Function:
                 self.last = derivative
                 outputs: Sequence[Tensor] = _apply((derivative, graph), *inputs)
                 return outputs[: derivative.visible]
+        return self.run(graph, inputs)
+
+    def run(self, graph: _core.Graph, inputs: Sequence[Input]) -> Sequence[Tensor]:
+        """Runs the program, unseen by autograd."""
         if self._plain is None:
             self._plain = self._core.compile()
         self.last = self._plain
@@ -138,28 +142,34 @@ class _MessagePassing(torch.autograd.Function):
         derivative, graph = call
         outputs = derivative.executable.run(graph, inputs, SERVICES)
         values = [*inputs, *outputs]
-        ctx.save_for_backward(*[values[i] for i in derivative.tensors])
-        ctx.set_materialize_grads(False)
+        if derivative.tensors:
+            ctx.save_for_backward(*map(values.__getitem__, derivative.tensors))
+        if derivative.outputs > 1:
+            ctx.set_materialize_grads(False)
         if derivative.constant:
             ctx.mark_non_differentiable(*[outputs[i] for i in derivative.constant])
-        ctx.call = derivative, graph, [values[i] for i in derivative.numbers]
+        ctx.call = derivative, graph, derivative.numbers and [values[i] for i in derivative.numbers]
         return tuple(outputs)
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
         derivative, graph, numbers = ctx.call
         wanted = derivative.wanted
-        if graph.num_edges >= _EDGES_WORTH_ASKING and wanted.count(True) > 1:
+        if wanted.count(True) > 1 and graph.num_edges >= _EDGES_WORTH_ASKING:
             wanted = _wanted_now(ctx, derivative)
-        key = tuple([cotangent is not None for cotangent in cotangents]), wanted
+        present = (True,) if len(cotangents) == 1 else tuple([x is not None for x in cotangents])
+        key = present, wanted
         backward = derivative.backwards.get(key)
         if backward is None:
             backward = derivative.backwards[key] = Backward(derivative, *key)
         values = [*ctx.saved_tensors, *numbers, None, *cotangents]
-        values += backward.function(graph, [values[i] for i in backward.pick_arguments])
+        run = backward.function if torch.is_grad_enabled() else backward.function.run
+        values += run(graph, list(map(values.__getitem__, backward.pick_arguments)))
         gradients: tuple[Tensor | None, ...] = backward.pick_gradients(values)
         return gradients
 
 
+# The engine calls this hook, which would otherwise look for `backward` and `vjp` on every call.
+_MessagePassing._backward_cls.apply = _MessagePassing.backward  # type: ignore[attr-defined]
 # Function.apply is a wrapper of this that serves torch.func, and costs a tenth of a small step.
 _apply: Any = super(torch.autograd.Function, _MessagePassing).apply
