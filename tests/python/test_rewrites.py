@@ -186,9 +186,9 @@ def attention(src, dst, edge):
     ids=["two layers", "deep", "attention", "std"],
 )
 def test_no_array_of_edges_by_features_is_written_forward_or_backward(make, monkeypatch):
-    functions, call = [], _autograd.Function.__call__
+    functions, init = [], _autograd.Function.__init__
     monkeypatch.setattr(
-        _autograd.Function, "__call__", lambda f, *args: functions.append(f) or call(f, *args)
+        _autograd.Function, "__init__", lambda f, *args: functions.append(f) or init(f, *args)
     )
     make()(GRAPH, ndata={"x": randn(NODES, 32)}).square().sum().backward()
     assert len(functions) == 2
