@@ -23,15 +23,12 @@ namespace {
 using namespace runtime;
 using Names = std::vector<std::string>;
 
-Function make_function(const ir::Program& program, std::shared_ptr<KernelCache> cache,
-                       const rewrite::Options& rewrites, bool debug,
-                       std::optional<int> vector_bytes) {
-  cpu::Target target = cache->toolchain().target();
-  target.vector_bytes = vector_bytes.value_or(target.vector_bytes);
-  return {program, {std::move(cache), target, rewrites, debug ? &std::cerr : nullptr}};
+Function make_function(const ir::Program& program, std::shared_ptr<const Backend> backend,
+                       const rewrite::Options& rewrites, bool debug) {
+  return {program, {std::move(backend), rewrites, debug ? &std::cerr : nullptr}};
 }
 
-std::vector<std::int64_t> sizes_on(const Executable& executable, const Graph& graph) {
+std::vector<std::int64_t> sizes_on(const Executable& executable, const AnyGraph& graph) {
   return sizes_of(executable.program().sets(), std::array{&graph});
 }
 
@@ -40,7 +37,7 @@ using FlowTuple =
     std::tuple<std::string, std::vector<std::size_t>, ir::Shape, DType,
                std::vector<std::pair<std::string, std::string>>, std::optional<std::size_t>>;
 
-std::vector<FlowTuple> dataflow_on(const Executable& executable, const Graph& graph) {
+std::vector<FlowTuple> dataflow_on(const Executable& executable, const AnyGraph& graph) {
   const ir::Program& program = executable.program();
   const std::vector<std::int64_t> sizes = sizes_on(executable, graph);
   std::vector<FlowTuple> nodes;
@@ -57,23 +54,22 @@ std::vector<FlowTuple> dataflow_on(const Executable& executable, const Graph& gr
 }
 
 void bind_executable(nb::module_& module) {
-  using Listing = Executable::Listing;
   nb::class_<Executable>(module, "Executable")
       .def("run", run_on_tensors,
-           nb::sig("def run(self, graph: Graph, inputs: collections.abc.Sequence[object], "
+           nb::sig("def run(self, graph: AnyGraph, inputs: collections.abc.Sequence[object], "
                    "services: tuple[object, ...], /) -> list[typing.Any]"))
       .def_prop_ro("remarks", &Executable::remarks)
       .def("program", [](const Executable& self) { return to_string(self.program()); })
       .def("plan", [](const Executable& self) { return to_string(self.plan()); })
       .def("kernel", [](const Executable& self) { return self.listing(Listing::Kernel); })
-      .def("llvm", [](const Executable& self) { return self.listing(Listing::Llvm); })
+      .def("source", [](const Executable& self) { return self.listing(Listing::Source); })
       .def("assembly", [](const Executable& self) { return self.listing(Listing::Assembly); })
       .def("dot", [](const Executable& self,
                      const Names& names) { return plan::to_dot(self.plan(), names); })
       .def("dataflow", dataflow_on)
       .def(
           "explain",
-          [](const Executable& self, const Graph& graph, const Names& names,
+          [](const Executable& self, const AnyGraph& graph, const Names& names,
              std::optional<std::size_t> visible) {
             return plan::explain(self.plan(), names, sizes_on(self, graph),
                                  visible.value_or(SIZE_MAX));
@@ -106,9 +102,7 @@ void bind_function(nb::module_& module) {
         Gradient gradient = self.backward(present, wanted);
         return std::tuple{std::move(gradient.function), gradient.arguments, gradient.gradients};
       });
-  function
-      .def(nb::new_(&make_function), "program"_a, "cache"_a, "rewrites"_a, "debug"_a,
-           "vector_bytes"_a.none())
+  function.def(nb::new_(&make_function), "program"_a, "backend"_a, "rewrites"_a, "debug"_a)
       .def("compile", &Function::compile)
       .def("differentiate", &Function::differentiate);
 }

@@ -117,15 +117,16 @@ Graph with_self_loops(const Graph& graph, int threads) {
 }  // namespace
 
 void bind_graph(nb::module_& module) {
-  nb::class_<Graph>(module, "Graph", "An immutable topology.")
+  nb::class_<AnyGraph>(module, "AnyGraph", "An immutable topology.")
+      .def_prop_ro("num_src", [](const AnyGraph& graph) { return graph.num(Side::Src); })
+      .def_prop_ro("num_dst", [](const AnyGraph& graph) { return graph.num(Side::Dst); })
+      .def_prop_ro("num_edges", &AnyGraph::num_edges)
+      .def_prop_ro("index_type", &AnyGraph::index_type);
+  nb::class_<Graph, AnyGraph>(module, "Graph", "One in the CPU's memory.")
       .def_static("from_csr", from_csr, "row_ptr"_a, "col_idx"_a, "num_src"_a.none(), "wide"_a,
                   "threads"_a)
       .def_static("from_coo", from_coo, "src"_a, "dst"_a, "num_src"_a.none(), "num_dst"_a.none(),
                   "names"_a, "wide"_a, "threads"_a)
-      .def_prop_ro("num_src", [](const Graph& graph) { return graph.num(Side::Src); })
-      .def_prop_ro("num_dst", [](const Graph& graph) { return graph.num(Side::Dst); })
-      .def_prop_ro("num_edges", &Graph::num_edges)
-      .def_prop_ro("index_type", &Graph::index_type)
       .def("edges", edges, "threads"_a)
       .def("csr", csr, "threads"_a)
       .def("csr_edge_ids", csr_edge_ids, "threads"_a)

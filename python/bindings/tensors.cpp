@@ -78,8 +78,8 @@ struct Held {
   std::int64_t number = 0;
 };
 
-cpu::Slot slot_for(nb::handle input, const ir::Type& type, std::int64_t items, bool on_edges,
-                   const nb::tuple& services, Held& held) {
+kernel::Slot slot_for(nb::handle input, const ir::Type& type, std::int64_t items, bool on_edges,
+                      const nb::tuple& services, Held& held) {
   if (PyFloat_Check(input.ptr()) || PyLong_Check(input.ptr())) {
     invariant(type.domain == ir::kUniform && type.bytes() == sizeof(held.number),
               "a misplaced number");
@@ -88,7 +88,7 @@ cpu::Slot slot_for(nb::handle input, const ir::Type& type, std::int64_t items, b
     return {&held.number};
   }
   held.tensor = nb::borrow(input);
-  cpu::Slot slot{nullptr, type.bytes()};
+  kernel::Slot slot{nullptr, type.bytes()};
   if (nb::cast<bool>(input.attr("is_contiguous")()) && !nb::cast<bool>(input.attr("is_neg")())) {
     slot.data = data_of(input);
   }
@@ -107,7 +107,7 @@ cpu::Slot slot_for(nb::handle input, const ir::Type& type, std::int64_t items, b
 
 }  // namespace
 
-nb::list run_on_tensors(const runtime::Executable& executable, const Graph& graph,
+nb::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& graph,
                         const nb::sequence& inputs, const nb::tuple& services) {
   const ir::Program& program = executable.program();
   const std::array graphs{&graph};
@@ -115,7 +115,7 @@ nb::list run_on_tensors(const runtime::Executable& executable, const Graph& grap
   invariant(nb::len(inputs) == program.inputs().size(), "wrong number of inputs");
 
   std::vector<Held> held(program.inputs().size());
-  std::vector<cpu::Slot> slots(held.size());
+  std::vector<kernel::Slot> slots(held.size());
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const ir::Type& type = program.inputs()[i];
     const bool on_edges = static_cast<bool>(program.sets().relation_of(type.domain));
@@ -128,7 +128,7 @@ nb::list run_on_tensors(const runtime::Executable& executable, const Graph& grap
   {
     std::optional<nb::gil_scoped_release> released;
     if (!brief) released.emplace();
-    executable.run(graphs, sizes, slots, host);
+    executable.run({graphs, sizes, slots}, host);
   }
   return host.outputs();
 }

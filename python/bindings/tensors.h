@@ -9,7 +9,7 @@
 namespace tiga::python {
 
 /// `services` is the tuple that `tiga._tensors` defines. Returns a list of tensors.
-nanobind::list run_on_tensors(const runtime::Executable& executable, const Graph& graph,
+nanobind::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& graph,
                               const nanobind::sequence& inputs, const nanobind::tuple& services);
 
 }  // namespace tiga::python

@@ -6,7 +6,7 @@
 
 #include "bindings.h"
 #include "cpu/llvm_printer.h"
-#include "runtime/kernel_cache.h"
+#include "runtime/cpu_backend.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -14,7 +14,7 @@ using namespace nb::literals;
 namespace tiga::python {
 namespace {
 
-using runtime::KernelCache;
+using cache::KernelCache;
 
 /// A Python object that a thread may share and drop without holding the GIL.
 using SharedObject = std::shared_ptr<const nb::handle>;
@@ -30,25 +30,23 @@ SharedObject share(nb::object object) {
 }
 
 /// The compiler keeps what it has loaded, so the code keeps the compiler.
-class PythonCode final : public runtime::Code {
+class PythonCode final : public cache::Code {
  public:
   PythonCode(SharedObject compiler, void* entry) : compiler_(std::move(compiler)), entry_(entry) {}
-  [[nodiscard]] void* entry() const override { return entry_; }
+  /// A module for the CPU has only one.
+  [[nodiscard]] void* entry(const char* /*symbol*/) const override { return entry_; }
 
  private:
   SharedObject compiler_;
   void* entry_;
 };
 
-class PythonToolchain final : public runtime::Toolchain {
+class PythonToolchain final : public cache::Toolchain {
  public:
   explicit PythonToolchain(const nb::object& compiler)
-      : compiler_(share(compiler)),
-        identity_(nb::cast<std::string>(compiler.attr("identity"))),
-        target_(cpu::target_from_features(nb::cast<std::string>(compiler.attr("features")))) {}
+      : compiler_(share(compiler)), identity_(nb::cast<std::string>(compiler.attr("identity"))) {}
 
   [[nodiscard]] std::string identity() const override { return identity_; }
-  [[nodiscard]] cpu::Target target() const override { return target_; }
 
   [[nodiscard]] std::string compile(const std::string& source) const override {
     const nb::gil_scoped_acquire gil;
@@ -56,8 +54,7 @@ class PythonToolchain final : public runtime::Toolchain {
     return {object.c_str(), object.size()};
   }
 
-  [[nodiscard]] std::shared_ptr<const runtime::Code> load(
-      const std::string& object) const override {
+  [[nodiscard]] std::shared_ptr<const cache::Code> load(const std::string& object) const override {
     const nb::gil_scoped_acquire gil;
     const nb::object address =
         compiler_->attr("load")(nb::bytes(object.data(), object.size()), cpu::kKernelSymbol);
@@ -73,7 +70,6 @@ class PythonToolchain final : public runtime::Toolchain {
  private:
   SharedObject compiler_;
   std::string identity_;
-  cpu::Target target_;
 };
 
 }  // namespace
@@ -88,7 +84,7 @@ void bind_toolchain(nb::module_& module) {
       .def(
           "entry",
           [](KernelCache& cache, const std::string& source) {
-            return std::bit_cast<std::uintptr_t>(cache.get(source)->entry());
+            return std::bit_cast<std::uintptr_t>(cache.get(source)->entry(cpu::kKernelSymbol));
           },
           "source"_a, nb::call_guard<nb::gil_scoped_release>(),
           "The address of the compiled kernel, valid for as long as the cache lives.")
@@ -101,6 +97,17 @@ void bind_toolchain(nb::module_& module) {
       .def_prop_ro("memory_hits", [](const KernelCache& c) { return c.counters().memory_hits; })
       .def_prop_ro("disk_hits", [](const KernelCache& c) { return c.counters().disk_hits; })
       .def_prop_ro("compiles", [](const KernelCache& c) { return c.counters().compiles; });
+
+  const nb::class_<runtime::Backend> backend(module, "Backend");
+  module.def(
+      "cpu_backend",
+      [](std::shared_ptr<KernelCache> cache, const std::string& features,
+         std::optional<int> vector_bytes) {
+        cpu::Target target = cpu::target_from_features(features);
+        target.vector_bytes = vector_bytes.value_or(target.vector_bytes);
+        return runtime::make_cpu_backend(std::move(cache), target);
+      },
+      "cache"_a, "features"_a, "vector_bytes"_a.none());
 }
 
 }  // namespace tiga::python

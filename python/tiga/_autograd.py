@@ -148,7 +148,8 @@ class _MessagePassing(torch.autograd.Function):
             ctx.set_materialize_grads(False)
         if derivative.constant:
             ctx.mark_non_differentiable(*[outputs[i] for i in derivative.constant])
-        ctx.call = derivative, graph, derivative.numbers and [values[i] for i in derivative.numbers]
+        numbers = [values[i] for i in derivative.numbers] if derivative.numbers else ()
+        ctx.call = derivative, graph, numbers
         return tuple(outputs)
 
     @staticmethod

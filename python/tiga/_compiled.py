@@ -50,8 +50,8 @@ class Compiled(Function):
         for name in overrides.without:
             setattr(rewrites, name, False)
         debug = os.environ.get("TIGA_DEBUG", "") not in ("", "0")
-        cache = _llvm.kernel_cache()
-        super().__init__(_core.Function(program, cache, rewrites, debug, overrides.vector_bytes))
+        backend = _llvm.backend(overrides.vector_bytes)
+        super().__init__(_core.Function(program, backend, rewrites, debug))
         self._names = [name.encode(errors="backslashreplace").decode() for name in input_names]
 
     def explain(self, topology: _core.Graph) -> str:
@@ -71,7 +71,7 @@ class Compiled(Function):
 
     def code(self, kind: str | None) -> str:
         if kind in (None, "llvm"):
-            return self._executable().llvm()
+            return self._executable().source()
         if kind == "asm":
             return self._executable().assembly()
         reason = ", but the last call ran on the CPU" if kind in ("cuda", "ptx") else ""

@@ -27,11 +27,18 @@ def cache_directory() -> Path | None:
 def kernel_cache() -> _core.KernelCache:
     """The cache that all kernels of this process share."""
     with _lock:
-        return _make_kernel_cache()
+        return _load()[0]
+
+
+def backend(vector_bytes: int | None) -> _core.Backend:
+    """Compiles for this processor, by default with its own width of vectors."""
+    with _lock:
+        return _core.cpu_backend(*_load(), vector_bytes)
 
 
 @functools.cache
-def _make_kernel_cache() -> _core.KernelCache:
+def _load() -> tuple[_core.KernelCache, str]:
     from tiga._llvm_compiler import Compiler
 
-    return _core.KernelCache(Compiler(_lock), cache_directory())
+    compiler = Compiler(_lock)
+    return _core.KernelCache(compiler, cache_directory()), compiler.features

@@ -4,15 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernel/abi.h"
+
 namespace tiga::cpu {
 
-/// One array. A step has a slot for each value that it reads, then for each that it writes.
-struct Slot {
-  const void* data = nullptr;
-  /// Bytes from one item to the next. Only inputs on edges may be other than dense: making those
-  /// contiguous could take edges x features of memory.
-  std::int64_t stride = 0;
-};
+using kernel::Slot;
+using kernel::Status;
 
 /// The same for all of a step's work.
 struct Arguments {
@@ -28,11 +25,6 @@ struct Arguments {
 
   /// The edges that `Work::edge_scratch` holds, for a kernel that takes whole rows.
   std::int64_t capacity = 0;
-};
-
-/// What a failed check reports: the arguments of `ir::raise`.
-struct Status {
-  std::int64_t fault = 0, value = 0, length = 0;
 };
 
 /// One call of the kernel. A long row takes one for each piece, and then one with no edges that

@@ -178,7 +178,7 @@ void emit_fold_features(Frame& frame, const Stage& stage) {
 
 void emit_copy_scalars(const Frame& frame, const Sink& sink) {
   kernel::Builder& b = frame.builder();
-  const Block& block = frame.block;
+  const Items& block = frame.block;
   const Place& from = frame.place_of(sink.from.value);
   const Place& to = frame.destination(sink);
   const auto copy = [&](int lanes) {

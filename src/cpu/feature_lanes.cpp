@@ -14,9 +14,10 @@ constexpr std::int64_t kFarthest = 32;
 
 }  // namespace
 
-class ItemCursor::FeatureLanes final : public Lanes {
+class ItemCursor::FeatureLanes final : public VectorLanes {
  public:
-  FeatureLanes(ItemCursor& cursor, const Point& point) : cursor_(cursor), point_(point) {}
+  FeatureLanes(ItemCursor& cursor, const Point& point)
+      : VectorLanes(cursor.frame_.machine), cursor_(cursor), point_(point) {}
 
   Val load(ir::Value value, const Place& place, const kernel::View& view,
            ir::Value gather) override {

@@ -1,7 +1,7 @@
 // Vectors across features: the way for wide values, whose rows are runs of memory.
 #pragma once
 
-#include "cpu/evaluator.h"
+#include "cpu/frame.h"
 
 namespace tiga::cpu {
 

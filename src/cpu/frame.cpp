@@ -1,35 +1,20 @@
 #include "cpu/frame.h"
 
-#include "support/arithmetic.h"
+#include "cpu/elementary.h"
+#include "kernel/abi.h"
 
 namespace tiga::cpu {
 
-Val Arena::take(std::int64_t bytes) {
-  const Val address = base_.builder().offset(base_, scale_ * used_, 1);
-  used_ += round_up(bytes, alignment_);
-  return address;
+Val VectorLanes::math(ir::Math math, Vals operands) {
+  return cpu::math(machine_.target, math, std::move(operands));
 }
 
-const Place* Frame::find(ir::Value value) const {
-  for (const auto* places : {&stored, &given}) {
-    if (const auto found = places->find(value); found != places->end()) return &found->second;
-  }
-  return nullptr;
-}
-
-const Place& Frame::place_of(ir::Value value) const {
-  while (find(value) == nullptr) value = program[value].operands.at(0);
-  return *find(value);
-}
-
-Place Frame::table_row(const Place& table, std::int64_t row_size, ir::Value index, Val slot) const {
-  kernel::Builder& b = builder();
-  const Val picked =
-      b.cast(block.item_of(place_of(index), slot).load({b.index(0)}, 0, 1), DType::I64);
-  Place row = table.item(b.index(0));
-  row.base = row.address({min(max(picked, 0), (table.size / row_size) - 1) * row_size});
-  row.size = row_size;
-  return row;
+void VectorLanes::report(ir::Fault fault, Val culprit, std::int64_t length) {
+  Builder& b = machine_.builder;
+  b.store(b.offset(machine_.status, offsetof(Status, fault)),
+          b.index(static_cast<std::int64_t>(fault)));
+  b.store(b.offset(machine_.status, offsetof(Status, value)), culprit);
+  b.store(b.offset(machine_.status, offsetof(Status, length)), b.index(length));
 }
 
 std::map<ir::Value, Place> place_stored(const ir::Program& program, const Stages& stages,

@@ -1,30 +1,14 @@
-// What the code for one block's stages is emitted against.
+// The CPU's part of what stages are emitted against.
 #pragma once
 
-#include <map>
 #include <set>
 
-#include "cpu/block.h"
-#include "cpu/stages.h"
 #include "cpu/target.h"
+#include "kernel/evaluator.h"
 
 namespace tiga::cpu {
 
-/// A worker's private memory, handed out while the kernel is emitted.
-class Arena {
- public:
-  /// Sizes are multiplied by `scale`, for memory whose extent is known only at run time.
-  Arena(Val base, Val scale, std::int64_t alignment)
-      : base_(base), scale_(scale), alignment_(alignment) {}
-
-  Val take(std::int64_t bytes);
-  [[nodiscard]] std::int64_t used() const { return used_; }
-
- private:
-  Val base_, scale_;
-  std::int64_t alignment_;
-  std::int64_t used_ = 0;
-};
+using namespace kernel;
 
 /// What all of a kernel's stages share.
 struct Machine {
@@ -37,36 +21,22 @@ struct Machine {
   Arena& scratch;
 };
 
-/// Where a goal's results go. Those of rows have a slot for each row of the current tile.
-struct Outlet {
-  Place value;
-  Place winner;
-  /// Of a scan, by state.
-  std::map<std::int64_t, Place> states;
-};
-
-struct Frame {
+struct Frame : kernel::Frame {
   Machine machine;
-  const ir::Program& program;
-  Block block;
-  /// Values that were in memory before the stages began, and those that the stages store.
-  std::map<ir::Value, Place> given, stored;
-  std::span<const Goal> goals;
-  std::span<const Outlet> outlets;
   /// Values that an earlier stage has brought into the cache.
   std::set<ir::Value> fetched;
+};
 
-  [[nodiscard]] kernel::Builder& builder() const { return machine.builder; }
-  /// Where a value is, preferring scratch; null if it must be computed.
-  [[nodiscard]] const Place* find(ir::Value value) const;
-  /// Where a value is that the stages keep in memory, perhaps in another shape.
-  [[nodiscard]] const Place& place_of(ir::Value value) const;
-  /// The row of `table` that the integer `index` picks for a slot.
-  [[nodiscard]] Place table_row(const Place& table, std::int64_t row_size, ir::Value index,
-                                Val slot) const;
-  [[nodiscard]] const Place& destination(const Sink& sink) const {
-    return sink.stored ? stored.at(sink.stored) : outlets[sink.goal].value;
-  }
+/// Lanes that compute with the target's vectors, and report a failed check to the worker.
+class VectorLanes : public Lanes {
+ public:
+  explicit VectorLanes(const Machine& machine) : machine_(machine) {}
+
+  Val math(ir::Math math, Vals operands) final;
+  void report(ir::Fault fault, Val culprit, std::int64_t length) final;
+
+ private:
+  const Machine& machine_;
 };
 
 /// Scratch for the values that `stages` store, for `capacity` items, from an arena of that scale.

@@ -34,7 +34,7 @@ Val ItemLanes::load(ir::Value /*value*/, const Place& place, const kernel::View&
 /// feature, plain loads are level with a hardware gather or ahead of it.
 Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gather) const {
   kernel::Builder& b = frame_.builder();
-  const Block& block = frame_.block;
+  const Items& block = frame_.block;
   const int lanes = frame_.machine.lanes;
   const auto features = static_cast<int>(std::min<std::int64_t>(place.size - first, kLaneGroup));
   const auto by_lane = [&](auto index_of) {

@@ -1,15 +1,16 @@
 // Vectors across items: the way for scalars, heads and 3-vectors, which would not fill one alone.
 #pragma once
 
-#include "cpu/evaluator.h"
+#include "cpu/frame.h"
 
 namespace tiga::cpu {
 
 /// A vector of a block's items from `slot` on. Lanes past the block's end read some valid item.
-class ItemLanes final : public Lanes {
+class ItemLanes final : public VectorLanes {
  public:
   /// If `whole`, there are none.
-  ItemLanes(const Frame& frame, Val slot, bool whole) : frame_(frame), slot_(slot), whole_(whole) {}
+  ItemLanes(const Frame& frame, Val slot, bool whole)
+      : VectorLanes(frame.machine), frame_(frame), slot_(slot), whole_(whole) {}
 
   Val load(ir::Value value, const Place& place, const kernel::View& view,
            ir::Value gather) override;

@@ -7,8 +7,6 @@
 namespace tiga::cpu {
 
 using ir::Value;
-using kernel::kIndex;
-using kernel::kPointer;
 
 Ports::Ports(kernel::Builder& builder, const ir::Program& program, const plan::Step& step,
              Needs& needs)
@@ -61,25 +59,6 @@ std::map<Value, Place> Ports::reads() const {
   return places;
 }
 
-Outlet Ports::row_outlet(const Goal& goal, const Yield& yield, Val first_row, std::int64_t rows,
-                         Arena& scratch, std::map<Value, Place>& known) const {
-  const auto place_for = [&](Value value, const ir::Type& type) {
-    const Val array = array_of(value);
-    const Val base = array.present() ? b_.offset(array, first_row, type.bytes())
-                                     : scratch.take(rows * type.bytes());
-    const Place place = Place::rows(base, Indexing::Slot, type);
-    if (value) known[value] = place;
-    return place;
-  };
-  Outlet outlet;
-  if (goal.kind == GoalKind::Rows)
-    outlet.value = place_for(yield.value, program_.type(goal.source));
-  if (goal.tracks_winner) outlet.winner = place_for(yield.winner, program_.type(yield.winner));
-  for (const auto& [k, value] : yield.states)
-    outlet.states[k] = place_for(value, program_.type(value));
-  return outlet;
-}
-
 Outlet Ports::item_outlet(const Goal& goal, const Yield& yield, Val first) const {
   const ir::Type& type = program_.type(yield.value);
   if (goal.kind != GoalKind::Write) {
@@ -97,26 +76,6 @@ Outlet Ports::item_outlet(const Goal& goal, const Yield& yield, Val first) const
       (work(offsetof(Work, end_edge)) - origin + (kCapacityUnit - 1)) & -kCapacityUnit;
   const Val array = b_.offset(work(offsetof(Work, spill), kPointer), capacity, offset);
   return {Place::rows(b_.offset(array, first - origin, type.bytes()), Indexing::Slot, type)};
-}
-
-std::vector<Outlet> Ports::in_record(std::span<const Goal> goals, std::vector<Outlet> outlets,
-                                     Val piece) const {
-  std::vector<std::pair<Place*, std::int64_t>> offsets;
-  needs_.piece_record = 0;
-  const auto enter = [&](Place& place) {
-    offsets.emplace_back(&place, needs_.piece_record);
-    needs_.piece_record += round_up(place.size * size_of(place.dtype), kAlignment);
-  };
-  for (std::size_t i = 0; i < goals.size(); ++i) {
-    if (goals[i].kind == GoalKind::Rows) enter(outlets[i].value);
-    if (goals[i].tracks_winner) enter(outlets[i].winner);
-  }
-  const Val record =
-      b_.offset(argument(offsetof(Arguments, pieces), kPointer), piece, needs_.piece_record);
-  for (const auto& [place, offset] : offsets) {
-    place->base = select(piece >= 0, b_.offset(record, offset), place->base);
-  }
-  return outlets;
 }
 
 }  // namespace tiga::cpu

@@ -4,8 +4,8 @@
 
 #include "cpu/abi.h"
 #include "cpu/frame.h"
-#include "cpu/goals.h"
 #include "cpu/schedule.h"
+#include "kernel/goals.h"
 
 namespace tiga::cpu {
 
@@ -25,23 +25,14 @@ class Ports {
   [[nodiscard]] Topology topology() const;
   [[nodiscard]] std::map<ir::Value, Place> reads() const;
 
-  /// For a goal that ends rows. Results that have no array take `rows` items of `scratch`. Each
-  /// result's place is added to `known`.
-  [[nodiscard]] Outlet row_outlet(const Goal& goal, const Yield& yield, Val first_row,
-                                  std::int64_t rows, Arena& scratch,
-                                  std::map<ir::Value, Place>& known) const;
-  /// For any other goal, of the items from `first` on.
+  /// The array that the step writes `value` to, or absent.
+  [[nodiscard]] Val array_of(ir::Value value) const;
+  /// For a goal that does not end rows, of the items from `first` on.
   [[nodiscard]] Outlet item_outlet(const Goal& goal, const Yield& yield, Val first) const;
-  /// Moves the outlets of the rows' reductions to the record of `piece`, unless that is negative.
-  [[nodiscard]] std::vector<Outlet> in_record(std::span<const Goal> goals,
-                                              std::vector<Outlet> outlets, Val piece) const;
 
  private:
   [[nodiscard]] Val field(Val record, std::size_t offset, kernel::Type type) const;
   [[nodiscard]] Val slot_field(std::size_t slot, std::size_t offset, kernel::Type type) const;
-  /// The array that the step writes `value` to, or absent.
-  [[nodiscard]] Val array_of(ir::Value value) const;
-
   kernel::Builder& b_;
   const ir::Program& program_;
   const plan::Step& step_;

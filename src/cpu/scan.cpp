@@ -1,10 +1,14 @@
 // Scans. The block holds whole rows, and the body's own stages run for one edge at a time.
 #include "cpu/emit.h"
+#include "cpu/rows.h"
 
 namespace tiga::cpu {
 namespace {
 
 using ir::Value;
+
+/// A copy is bound by memory, and gains nothing from longer strips.
+constexpr int kCopyUnroll = 4;
 
 class ScanEmitter {
  public:
@@ -19,7 +23,7 @@ class ScanEmitter {
 
   void emit() const {
     kernel::Builder& b = outer_.builder();
-    outer_.block.for_each_segment([&](const Segment& segment) {
+    for_each_segment(outer_.block, [&](const Segment& segment) {
       for (std::size_t k = 0; k < current_.size(); ++k) {
         copy(outer_.given.at(node_.operands[k]).item(segment.row), current_[k]);
       }
@@ -39,7 +43,14 @@ class ScanEmitter {
     return Place::rows(outer_.machine.scratch.take(type.bytes()), Indexing::Fixed, type);
   }
 
-  void copy(const Place& from, const Place& to) const { copy_item(from, to, outer_.machine.lanes); }
+  void copy(const Place& from, const Place& to) const {
+    const Space space{from.size};
+    const View all{0, {1}};
+    for_each_strip(outer_.builder(), {space, {0}, outer_.machine.lanes, kCopyUnroll},
+                   [&](std::span<const Point> strip) {
+                     for (const Point& point : strip) to.store(all, point, from.load(all, point));
+                   });
+  }
 
   void step(Val slot) const {
     for (const auto& [value, place] : outer_.stored) {
@@ -54,11 +65,11 @@ class ScanEmitter {
 
   void run_body(Val slot) const {
     kernel::Builder& b = outer_.builder();
-    Frame frame{.machine = outer_.machine,
-                .program = body_,
-                .block = {.first = b.index(0), .count = b.index(1)},
-                .goals = goals_,
-                .outlets = next_};
+    Frame frame{{.program = body_,
+                 .block = {.first = b.index(0), .count = b.index(1)},
+                 .goals = goals_,
+                 .outlets = next_},
+                outer_.machine};
     ir::PerValue<bool> given(body_);
     for (const Value value : body_.values()) {
       if (body_[value].op != ir::Op::Input) continue;

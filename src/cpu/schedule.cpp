@@ -2,13 +2,16 @@
 
 #include "cpu/emit.h"
 #include "cpu/ports.h"
+#include "cpu/rows.h"
 #include "cpu/sizes.h"
+#include "kernel/outlets.h"
 
 namespace tiga::cpu {
 namespace {
 
 using ir::Value;
-using kernel::kPointer;
+/// 3-vectors go across items even where a vector has only four lanes.
+constexpr int kAlwaysNarrow = 3;
 
 ir::Cost cost_of(const ir::Program& program, const plan::Step& step) {
   ir::Cost cost = 0;
@@ -26,11 +29,12 @@ class Scheduler {
   Scheduler(const ir::Program& program, const plan::Step& step, const Target& target)
       : program_(program),
         step_(step),
-        goals_(find_goals(program, step, target)),
+        lanes_(target.lanes(widest_type(program, step))),
+        goals_(find_goals(program, step, std::max(lanes_ / 2, kAlwaysNarrow))),
         sizes_(choose_sizes(program, step, goals_)),
         ports_(b_, program, step, needs_),
         scratch_(ports_.work(offsetof(Work, scratch), kPointer), b_.index(1), kAlignment),
-        machine_{b_, target, goals_.lanes, ports_.work(offsetof(Work, status), kPointer), scratch_},
+        machine_{b_, target, lanes_, ports_.work(offsetof(Work, status), kPointer), scratch_},
         reads_(ports_.reads()) {
     needs_.cost = cost_of(program, step);
     if (!goals_.has_scans)
@@ -51,7 +55,7 @@ class Scheduler {
   void emit_tiles() {
     const Val end_row = ports_.work(offsetof(Work, end_row));
     b_.loop(ports_.work(offsetof(Work, first_row)), end_row, sizes_.tile, [&](Val first) {
-      const Block tile{.first = first, .count = min(end_row - first, sizes_.tile)};
+      const Items tile{.first = first, .count = min(end_row - first, sizes_.tile)};
       std::map<Value, Place> known = reads_;
       if (step_.kind == plan::StepKind::Traversal) emit_rows(tile, known);
       b_.when(ports_.work(offsetof(Work, piece)) < 0,
@@ -60,22 +64,22 @@ class Scheduler {
   }
 
   /// Adds the places of the rows' results to `known`.
-  void emit_rows(const Block& tile, std::map<Value, Place>& known) {
+  void emit_rows(const Items& tile, std::map<Value, Place>& known) {
     const Part& part = goals_.edges;
-    std::vector<Outlet> outlets(part.goals.size());
-    for (std::size_t i = 0; i < outlets.size(); ++i) {
-      if (!part.goals[i].ends_rows()) continue;
-      outlets[i] = ports_.row_outlet(part.goals[i], part.yields[i], tile.first, sizes_.tile,
-                                     scratch_, known);
-    }
-    for_each_block(tile, [&](const Block& block) {
-      emit_edges(block, ports_.in_record(part.goals, outlets, ports_.work(offsetof(Work, piece))));
+    const auto array_of = [&](Value value) { return ports_.array_of(value); };
+    const std::vector<Outlet> outlets =
+        row_outlets(program_, part, {array_of, scratch_, tile.first, sizes_.tile}, known);
+    const PieceRecords records(ports_.argument(offsetof(Arguments, pieces), kPointer), part.goals,
+                               outlets, kAlignment);
+    needs_.piece_record = records.bytes();
+    for_each_block(tile, [&](const Items& block) {
+      emit_edges(block, records.at(ports_.work(offsetof(Work, piece))));
     });
 
     b_.note("merge the pieces of a long row");
     b_.loop(ports_.work(offsetof(Work, first_piece)), ports_.work(offsetof(Work, end_piece)), 1,
             [&](Val piece) {
-              const std::vector<Outlet> from = ports_.in_record(part.goals, outlets, piece);
+              const std::vector<Outlet> from = records.at(piece);
               for (std::size_t i = 0; i < outlets.size(); ++i) {
                 if (part.goals[i].kind == GoalKind::Rows)
                   emit_merge(machine_, part.goals[i], from[i], outlets[i]);
@@ -83,7 +87,7 @@ class Scheduler {
             });
   }
 
-  void for_each_block(const Block& tile, const std::function<void(const Block&)>& body) {
+  void for_each_block(const Items& tile, const std::function<void(const Items&)>& body) {
     const Topology rows = ports_.topology();
     const Val end_row = tile.first + tile.count;
     const Val begin = max(rows.row_start(tile.first), ports_.work(offsetof(Work, first_edge)));
@@ -107,7 +111,7 @@ class Scheduler {
     b_.loop(begin, max(end, begin + 1), sizes_.block, {tile.first}, one_block);
   }
 
-  void emit_edges(Block block, std::vector<Outlet> outlets) {
+  void emit_edges(Items block, std::vector<Outlet> outlets) {
     const Part& part = goals_.edges;
     const Val capacity = needs_.whole_rows() ? ports_.argument(offsetof(Arguments, capacity))
                                              : b_.index(needs_.capacity);
@@ -115,14 +119,14 @@ class Scheduler {
                 kAlignment / kCapacityUnit);
     if (part.stages.needs_rows) {
       block.rows = arena.take(size_of(block.topology.value().index_type));
-      block.list_rows(machine_.lanes);
+      list_rows(block, lanes_);
     }
     emit_part(part, block, reads_, place_stored(program_, part.stages, arena, capacity),
               std::move(outlets));
     needs_.edge_scratch = arena.used();
   }
 
-  void emit_nodes(const Block& tile, std::int64_t capacity, const std::map<Value, Place>& known) {
+  void emit_nodes(const Items& tile, std::int64_t capacity, const std::map<Value, Place>& known) {
     const Part& part = goals_.nodes;
     Arena arena(scratch_.take(0), b_.index(capacity),
                 capacity == 1 ? kAlignment : kAlignment / kCapacityUnit);
@@ -132,19 +136,20 @@ class Scheduler {
   }
 
   /// `outlets` has those of the goals that end rows already.
-  void emit_part(const Part& part, const Block& block, std::map<Value, Place> given,
+  void emit_part(const Part& part, const Items& block, std::map<Value, Place> given,
                  std::map<Value, Place> stored, std::vector<Outlet> outlets) {
     for (std::size_t i = 0; i < outlets.size(); ++i) {
       if (!part.goals[i].ends_rows())
         outlets[i] = ports_.item_outlet(part.goals[i], part.yields[i], block.first);
     }
-    Frame frame{machine_,          program_,   block,  std::move(given),
-                std::move(stored), part.goals, outlets};
+    Frame frame{{program_, block, std::move(given), std::move(stored), part.goals, outlets},
+                machine_};
     emit_stages(frame, part.stages);
   }
 
   const ir::Program& program_;
   const plan::Step& step_;
+  int lanes_;
   StepGoals goals_;
   Sizes sizes_;
   kernel::Builder b_;

@@ -15,6 +15,11 @@
 
 namespace tiga::cpu {
 
+/// Other threads may wait while one scatters; and an element read at random brings a line of
+/// sixteen.
+inline constexpr plan::Prices kPrices{.scatter = 6 * ir::kMemoryCost,
+                                      .disorder = 16 * ir::kMemoryCost};
+
 /// The memory and the kind of work that a kernel needs from its launcher. Sizes are in bytes.
 struct Needs {
   std::int64_t scratch = 0;

@@ -1,7 +1,7 @@
 // How much a kernel takes at a time, so that what passes between its stages stays in the cache.
 #pragma once
 
-#include "cpu/goals.h"
+#include "kernel/goals.h"
 
 namespace tiga::cpu {
 
@@ -14,6 +14,7 @@ struct Sizes {
   std::int64_t tile = kUnbounded, block = kUnbounded;
 };
 
-Sizes choose_sizes(const ir::Program& program, const plan::Step& step, const StepGoals& goals);
+Sizes choose_sizes(const ir::Program& program, const plan::Step& step,
+                   const kernel::StepGoals& goals);
 
 }  // namespace tiga::cpu

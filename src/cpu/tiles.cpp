@@ -85,7 +85,7 @@ class ProductEmitter {
 
  private:
   void emit_tile(Val slot, int height, Val leading, std::span<const Point> columns) const {
-    const Block& block = frame_.block;
+    const Items& block = frame_.block;
     // Scratch is padded for a last tile that runs past the block; other arrays repeat their last
     // item.
     std::vector<Place> rows(height);

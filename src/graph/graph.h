@@ -7,14 +7,11 @@
 #include <string_view>
 
 #include "graph/adjacency.h"
+#include "graph/any_graph.h"
 #include "graph/index_array.h"
 #include "support/parallel.h"
 
 namespace tiga {
-
-enum class Side : std::uint8_t { Src, Dst };
-
-constexpr Side opposite(Side side) { return side == Side::Src ? Side::Dst : Side::Src; }
 
 /// What the caller's arguments are called, for error messages.
 struct ArgumentNames {
@@ -41,7 +38,7 @@ struct CooOptions {
 /// Self loops and repeated edges count. Copies are cheap and share everything, including what is
 /// built later; references stay valid while any copy lives. Every member is thread-safe and takes
 /// no lock.
-class Graph {
+class Graph final : public AnyGraph {
  public:
   /// Rows are destinations and `col_idx` holds sources. Checks and copies the arrays.
   static Graph from_csr(IndexSpan row_ptr, IndexSpan col_idx, const CsrOptions& options = {},
@@ -50,10 +47,9 @@ class Graph {
   static Graph from_coo(IndexSpan src, IndexSpan dst, const CooOptions& options = {},
                         const Workers& workers = {});
 
-  [[nodiscard]] std::int64_t num(Side side) const;
-  [[nodiscard]] std::int64_t num_edges() const;
-  /// The dtype of every array: I32 when nodes and edges, with padding, fit in it.
-  [[nodiscard]] DType index_type() const;
+  [[nodiscard]] std::int64_t num(Side side) const override;
+  [[nodiscard]] std::int64_t num_edges() const override;
+  [[nodiscard]] DType index_type() const override;
 
   /// The edges grouped by their end on one side. Construction gives one grouping; the other is
   /// built on first need and kept.

@@ -101,7 +101,7 @@ struct Builder::State {
   std::unordered_map<std::size_t, Scalar> constants;
 };
 
-Builder::Builder() : state_(std::make_unique<State>()) {}
+Builder::Builder(DType index_type) : index_type_(index_type), state_(std::make_unique<State>()) {}
 Builder::~Builder() = default;
 
 Kernel Builder::finish() && {
@@ -283,8 +283,8 @@ void Builder::prefetch(Val address) {
 Vals Builder::loop(Val begin, Val end, std::int64_t step, Vals initial,
                    const std::function<Vals(Val, const Vals&)>& body) {
   invariant(step > 0, "a loop's step must be positive");
-  begin = cast(begin, kIndex.dtype);
-  end = cast(end, kIndex.dtype);
+  begin = to_index(begin);
+  end = to_index(end);
   if (const auto length = constant_of(end - begin); length && length->as_integer() <= step) {
     return length->as_integer() <= 0 ? initial : body(begin, initial);
   }

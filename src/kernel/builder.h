@@ -48,7 +48,8 @@ using Vals = std::vector<Val>;
 
 class Builder {
  public:
-  Builder();
+  /// Loop counters and `index` have the type `index_type`.
+  explicit Builder(DType index_type = kIndex.dtype);
   ~Builder();
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
@@ -61,7 +62,8 @@ class Builder {
   [[nodiscard]] std::optional<Scalar> constant_of(Val value) const;
 
   Val constant(Scalar scalar, Type type);
-  Val index(std::int64_t number) { return constant(Scalar::integer(number), kIndex); }
+  Val index(std::int64_t number) { return constant(Scalar::integer(number), {index_type_}); }
+  Val to_index(Val integer) { return cast(integer, index_type_); }
   Val lane_ids(Type type);
 
   /// Scalar operands are splatted to the lanes of the others.
@@ -111,6 +113,7 @@ class Builder {
   /// Adds a loop or branch, whose results have the types that its last block yields.
   Vals structure(Opcode opcode, const Vals& operands, std::vector<Block> blocks);
 
+  DType index_type_;
   std::unique_ptr<State> state_;
 };
 

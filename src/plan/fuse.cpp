@@ -11,11 +11,6 @@ namespace {
 
 using namespace ir;
 
-/// One element added to a node chosen at random, by way of a buffer, while other threads may wait.
-constexpr Cost kScatterCost = 6 * kMemoryCost;
-/// One element read at random, which brings a cache line of sixteen.
-constexpr Cost kLineCost = 16 * kMemoryCost;
-
 bool ends_rows(const Node& node) { return node.op == Op::Reduce || node.op == Op::ScanFinal; }
 
 /// Whether a node value is a run of elements of a value in memory, which a gather reads in place.
@@ -61,8 +56,8 @@ PerValue<bool> find_remote(const Program& program) {
 
 class Fuser {
  public:
-  explicit Fuser(const Program& program)
-      : program_(program), remote_(find_remote(program)), made_(program) {
+  Fuser(const Program& program, const Prices& prices)
+      : program_(program), prices_(prices), remote_(find_remote(program)), made_(program) {
     std::vector<Value> edge_values;
     PerValue<bool> is_output(program);
     for (const Value output : program.outputs()) is_output[output] = true;
@@ -188,7 +183,7 @@ class Fuser {
       if (node.op == Op::Reduce && node.attrs.map == map.opposite() &&
           node.attrs.combine == Combine::Sum && reach[node.operands[0]].here) {
         sums.push_back(goal);
-        price += kScatterCost * static_cast<Cost>(node.type.size());
+        price += prices_.scatter * static_cast<Cost>(node.type.size());
       }
     }
     if (sums.empty()) return;
@@ -202,7 +197,7 @@ class Fuser {
       if (!theirs[value] || !on_edges(value)) continue;
       if (mine[value]) repeated += work_of(program_, value);
       // Edge fields usually lie in the order of their destinations.
-      if (program_[value].op == Op::Input && map.end == End::Dst) misses = kLineCost;
+      if (program_[value].op == Op::Input && map.end == End::Dst) misses = prices_.disorder;
     }
     for (const Value sum : sums) {
       if (repeated + misses > price || reach[program_[sum].operands[0]].ordered)
@@ -228,6 +223,7 @@ class Fuser {
   }
 
   const Program& program_;
+  Prices prices_;
   PerValue<bool> remote_;
   PerValue<bool> made_;
   PerValue<bool> urgent_{program_};
@@ -236,6 +232,8 @@ class Fuser {
 
 }  // namespace
 
-std::vector<Step> fuse(const Program& program) { return Fuser(program).run(); }
+std::vector<Step> fuse(const Program& program, const Prices& prices) {
+  return Fuser(program, prices).run();
+}
 
 }  // namespace tiga::plan

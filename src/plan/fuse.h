@@ -11,6 +11,6 @@
 namespace tiga::plan {
 
 /// Steps whose `writes` hold their goals, and whose other lists are empty.
-std::vector<Step> fuse(const ir::Program& program);
+std::vector<Step> fuse(const ir::Program& program, const Prices& prices);
 
 }  // namespace tiga::plan

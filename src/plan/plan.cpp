@@ -21,9 +21,9 @@ std::size_t Plan::number_of(std::size_t step) const {
   return step - std::ranges::count_if(std::span(steps).first(step + 1), &Step::is_sweep);
 }
 
-Plan make_plan(ir::Program program) {
+Plan make_plan(ir::Program program, const Prices& prices) {
   Plan plan{.program = std::move(program)};
-  plan.steps = assign_memory(plan.program, fuse(plan.program));
+  plan.steps = assign_memory(plan.program, fuse(plan.program, prices));
   mark_sweeps(plan);
   verify(plan);
   return plan;

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "ir/program.h"
+#include "ir/cost.h"
 
 namespace tiga::plan {
 
@@ -47,7 +47,15 @@ constexpr bool is_given(const ir::Node& node) {
   return node.op == ir::Op::Input || node.op == ir::Op::Degree;
 }
 
-Plan make_plan(ir::Program program);
+/// What a target pays for the two ways to sum to the rows' neighbours.
+struct Prices {
+  /// One element added to a node chosen at random, by way of a buffer.
+  ir::Cost scatter = 0;
+  /// Reading an edge field out of order, for one edge, beyond what scattering would cost.
+  ir::Cost disorder = 0;
+};
+
+Plan make_plan(ir::Program program, const Prices& prices);
 
 /// Throws an internal error unless each step reads only what exists and every output is written.
 void verify(const Plan& plan);

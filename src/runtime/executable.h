@@ -3,25 +3,18 @@
 
 #include <iosfwd>
 
-#include "cpu/launch.h"
-#include "graph/graph.h"
 #include "rewrite/context.h"
-#include "runtime/host.h"
-#include "runtime/kernel_cache.h"
+#include "runtime/backend.h"
 
 namespace tiga::runtime {
 
 /// How to compile.
 struct Settings {
-  std::shared_ptr<KernelCache> cache;
-  cpu::Target target;
+  std::shared_ptr<const Backend> backend;
   rewrite::Options rewrites;
   /// Receives the text of each stage, unless null.
   std::ostream* log = nullptr;
 };
-
-/// By relation.
-using Graphs = std::span<const Graph* const>;
 
 /// The size of each of the sets' domains. Throws if the graphs disagree about one.
 std::vector<std::int64_t> sizes_of(const ir::Sets& sets, Graphs graphs);
@@ -29,37 +22,28 @@ std::vector<std::int64_t> sizes_of(const ir::Sets& sets, Graphs graphs);
 class Executable {
  public:
   /// `program` is planned as it stands; `remarks` tell how it was rewritten.
-  Executable(ir::Program program, Settings settings, std::vector<std::string> remarks = {});
+  Executable(ir::Program program, const Settings& settings, std::vector<std::string> remarks = {});
 
   [[nodiscard]] const plan::Plan& plan() const { return plan_; }
   [[nodiscard]] const ir::Program& program() const { return plan_.program; }
   [[nodiscard]] const std::vector<std::string>& remarks() const { return remarks_; }
 
   /// Whether a call is over within microseconds.
-  [[nodiscard]] bool is_brief(std::span<const std::int64_t> sizes) const;
+  [[nodiscard]] bool is_brief(std::span<const std::int64_t> sizes) const {
+    return kernels_->is_brief(sizes);
+  }
 
-  /// `sizes` is from `sizes_of`. Each input has an item for each of its domain's.
-  void run(Graphs graphs, std::span<const std::int64_t> sizes, std::span<const cpu::Slot> inputs,
-           Host& host) const;
+  /// The sizes are from `sizes_of`.
+  void run(const Call::Arguments& arguments, Host& host) const;
 
-  enum class Listing : std::uint8_t { Kernel, Llvm, Assembly };
-  /// Every step's code. It is made again for the asking, rather than kept.
-  [[nodiscard]] std::string listing(Listing kind) const;
+  [[nodiscard]] std::string listing(Listing kind) const { return backend_->listing(plan_, kind); }
 
  private:
-  struct CompiledStep {
-    std::shared_ptr<const Code> code;
-    cpu::Needs needs;
-    /// The temporaries that no later step reads.
-    std::vector<ir::Value> releases;
-  };
-  class Call;
-
+  std::shared_ptr<const Backend> backend_;
   plan::Plan plan_;
-  Settings settings_;
   std::vector<std::string> remarks_;
-  std::vector<CompiledStep> steps_;
-  ir::Cost cost_ = 0;
+  Releases releases_;
+  std::shared_ptr<const Kernels> kernels_;
 };
 
 }  // namespace tiga::runtime

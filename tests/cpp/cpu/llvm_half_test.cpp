@@ -42,7 +42,7 @@ class LlvmHalf : public ::testing::TestWithParam<std::tuple<DType, int, bool>> {
       const Val loaded = b.load(b.offset(source, i, size_of(from)), {from, lanes});
       b.store(b.offset(result, i, size_of(to)), b.cast(loaded, to));
     });
-    Target target = testing::system_toolchain()->target();
+    Target target = testing::host_target();
     target.converts_f16 &= std::get<2>(GetParam());
     std::vector<To> output(input.size());
     testing::CompiledKernel(std::move(b), target)(input.data(), output.data());

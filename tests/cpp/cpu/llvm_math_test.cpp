@@ -124,7 +124,7 @@ Case math_case(const ir::MathInfo& about, DType dtype, std::optional<Scalar> las
   };
   const auto expect = [=](Scalars row) {
     if (last) row.push_back(*last);
-    if (math == Math::Fma && !testing::system_toolchain()->target().fma) {
+    if (math == Math::Fma && !testing::host_target().fma) {
       return ir::evaluate(Math::Add, dtype,
                           std::array{ir::evaluate(Math::Mul, dtype, row).to(dtype), row[2]});
     }

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "cpu/goals.h"
+#include "kernel/goals.h"
 #include "support/error.h"
 #include "testing/programs.h"
 #include "testing/run.h"
@@ -17,11 +17,11 @@ using ::testing::HasSubstr;
 constexpr cpu::Target kAvx2{.vector_bytes = 32, .registers = 16, .fma = true};
 
 std::vector<std::string> edge_stages(const Program& program) {
-  const plan::Plan plan = plan::make_plan(program);
-  const cpu::StepGoals goals = cpu::find_goals(plan.program, plan.steps.at(0), kAvx2);
+  const plan::Plan plan = cpu_plan(program);
+  const kernel::StepGoals goals = kernel::find_goals(plan.program, plan.steps.at(0), 4);
   std::vector<std::string> list;
   list.reserve(goals.edges.stages.stages.size());
-  for (const cpu::Stage& stage : goals.edges.stages.stages) list.push_back(to_string(stage));
+  for (const kernel::Stage& stage : goals.edges.stages.stages) list.push_back(to_string(stage));
   return list;
 }
 
@@ -48,7 +48,7 @@ TEST(Stages, AreCutAtFeatureReductions) {
 
 TEST(Schedule, CodeSizeIsBoundedAtAnyWidth) {
   const auto length = [](std::int64_t width) {
-    const plan::Plan plan = plan::make_plan(weighted_sum({width}));
+    const plan::Plan plan = cpu_plan(weighted_sum({width}));
     return to_string(cpu::schedule(plan, plan.steps[0], kAvx2).kernel).size();
   };
   EXPECT_LT(length(1'000'003), 2 * length(104));

@@ -37,7 +37,7 @@ TEST(Plan, FusesReductionsAndNodeWorkIntoOneTraversal) {
   OneGraph g;
   const Expr x = g.at(g.to_src);
   const Expr sum = g.reduce(x);
-  EXPECT_EQ(to_string(plan::make_plan(g.finish({sum + g.reduce(x, Combine::Max)}))),
+  EXPECT_EQ(to_string(cpu_plan(g.finish({sum + g.reduce(x, Combine::Max)}))),
             "step 0: traversal by dst\n"
             "  read %0\n"
             "  %1: edge f64 = gather(%0, by=src)\n"
@@ -53,7 +53,7 @@ TEST(Plan, RecomputesWideEdgeValuesInEachDirection) {
   const Expr x = g.input(g.src, {128});
   const Expr there = g.expr(g.b.gather(x, g.to_src));
   const Expr message = (there - g.expr(g.b.gather(x, g.to_dst))).apply(Math::Tanh) * there;
-  const plan::Plan plan = plan::make_plan(gradient_program(g.finish({g.reduce(message)})));
+  const plan::Plan plan = cpu_plan(gradient_program(g.finish({g.reduce(message)})));
   EXPECT_EQ(widest_on_edges(plan), 0);
   EXPECT_EQ(plan.steps.size(), 2);
 }
@@ -63,7 +63,7 @@ TEST(Plan, StoresANarrowEdgeValueThatSavesWideWork) {
   const Expr key = g.at(g.to_src, {64});
   const Expr score = g.expr(g.b.fold(Combine::Sum, key * g.at(g.to_dst, {64}), {0}));
   const Expr largest = g.expr(g.b.gather(g.reduce(score, Combine::Max), g.to_dst));
-  const plan::Plan plan = plan::make_plan(g.finish({g.reduce(score - largest)}));
+  const plan::Plan plan = cpu_plan(g.finish({g.reduce(score - largest)}));
   EXPECT_THAT(titles(plan),
               ElementsAre("step 0: traversal by dst", "step 0: traversal by dst, a further sweep"));
   EXPECT_EQ(widest_on_edges(plan), 1);
@@ -73,14 +73,14 @@ TEST(Plan, ATraversalThatReadsItsNeighboursResultsIsNoSweep) {
   OneGraph g(true);
   const Expr once = g.reduce(g.at(g.to_src, {8}));
   const plan::Plan plan =
-      plan::make_plan(g.finish({g.reduce(g.expr(g.b.gather(g.b.slice(once, 0, 2, 4), g.to_src)))}));
+      cpu_plan(g.finish({g.reduce(g.expr(g.b.gather(g.b.slice(once, 0, 2, 4), g.to_src)))}));
   EXPECT_THAT(titles(plan), ElementsAre("step 0: traversal by dst", "step 1: traversal by dst"));
 }
 
 TEST(Plan, TheGradientOfAProductStoresNothingOnEdges) {
   OneGraph g;
   const plan::Plan plan =
-      plan::make_plan(gradient_program(g.finish({g.reduce(g.at(g.to_src, {64}), Combine::Prod)})));
+      cpu_plan(gradient_program(g.finish({g.reduce(g.at(g.to_src, {64}), Combine::Prod)})));
   EXPECT_THAT(titles(plan), ElementsAre("step 0: map over dst", "step 1: traversal by dst"));
   EXPECT_EQ(widest_on_edges(plan), 0);
 }
@@ -101,7 +101,7 @@ TEST(Plan, ChainsTwoLayersOnTwoGraphs) {
   }
   const Value result = x;
   const Program program = builder.finish({&result, 1});
-  EXPECT_THAT(titles(plan::make_plan(program)),
+  EXPECT_THAT(titles(cpu_plan(program)),
               ElementsAre("step 0: traversal by ab.dst", "step 1: traversal by bc.dst"));
 
   Random random(1);
@@ -115,7 +115,7 @@ TEST(Plan, ChainsTwoLayersOnTwoGraphs) {
 
 TEST(Plan, NamesStayTextInGraphviz) {
   OneGraph g;
-  const plan::Plan plan = plan::make_plan(g.finish({g.reduce(g.at(g.to_src))}));
+  const plan::Plan plan = cpu_plan(g.finish({g.reduce(g.at(g.to_src))}));
   const std::vector<std::string> names{"a\"]; x -> y [\\N\n&lt;"};
   EXPECT_THAT(to_dot(plan, names),
               HasSubstr(R"(n0 [label="a\"]; x -> y [\\N &amp;lt;\nsrc f64"];)"));

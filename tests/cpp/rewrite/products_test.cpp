@@ -54,7 +54,7 @@ TEST(SinkScales, TheGradientOfAttentionWritesNoWideTemporary) {
   autodiff::Mask present(forward.differentiable.size());
   present[0] = true;
   rewrite::Context context;
-  const plan::Plan plan = plan::make_plan(
+  const plan::Plan plan = cpu_plan(
       rewrite::optimise(autodiff::backward_of(forward, present, {true, true}).program, context));
   for (const plan::Step& step : plan.steps) {
     for (const Value value : step.writes) {

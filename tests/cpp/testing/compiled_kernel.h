@@ -9,19 +9,18 @@ namespace tiga::testing {
 
 class CompiledKernel {
  public:
-  explicit CompiledKernel(kernel::Builder&& builder,
-                          const cpu::Target& target = system_toolchain()->target())
+  explicit CompiledKernel(kernel::Builder&& builder, const cpu::Target& target = host_target())
       : code_(system_toolchain()->load(
             system_toolchain()->compile(cpu::print_llvm(std::move(builder).finish(), target)))) {}
 
   /// Each argument must have exactly the type of its parameter.
   template <typename... Arguments>
   void operator()(Arguments... arguments) const {
-    reinterpret_cast<void (*)(Arguments...)>(code_->entry())(arguments...);
+    reinterpret_cast<void (*)(Arguments...)>(code_->entry(cpu::kKernelSymbol))(arguments...);
   }
 
  private:
-  std::shared_ptr<const runtime::Code> code_;
+  std::shared_ptr<const cache::Code> code_;
 };
 
 }  // namespace tiga::testing

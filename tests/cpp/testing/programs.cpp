@@ -7,6 +7,8 @@
 
 #include "graph/adjacency.h"
 
+#include "cpu/schedule.h"
+
 namespace tiga::testing {
 namespace {
 
@@ -106,6 +108,10 @@ void expect_close(std::span<const Array> actual, std::span<const Array> expected
       ASSERT_NEAR(got[i], want[i], tolerance * scale) << "output " << k << ", element " << i;
     }
   }
+}
+
+plan::Plan cpu_plan(ir::Program program) {
+  return plan::make_plan(std::move(program), cpu::kPrices);
 }
 
 }  // namespace tiga::testing

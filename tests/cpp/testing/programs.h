@@ -5,6 +5,7 @@
 
 #include "ir/expr.h"
 #include "ir/interpreter.h"
+#include "plan/plan.h"
 
 namespace tiga::testing {
 
@@ -37,6 +38,8 @@ struct OneGraph {
   ir::Map to_dst{ir::RelationId(0), ir::End::Dst};
   ir::Domain src, dst, edges;
 };
+
+plan::Plan cpu_plan(ir::Program program);
 
 enum class Topology : std::uint8_t {
   Sparse,  ///< Empty rows, repeated edges, in no order.

@@ -2,7 +2,10 @@
 
 #include <cstring>
 #include <deque>
+#include <map>
 
+#include "graph/graph.h"
+#include "runtime/cpu_backend.h"
 #include "support/error.h"
 #include "testing/guarded_buffer.h"
 #include "testing/system_toolchain.h"
@@ -79,16 +82,15 @@ class GuardedHost final : public runtime::Host {
 }  // namespace
 
 runtime::Settings settings_for(int vector_bytes) {
-  static const auto cache =
-      std::make_shared<runtime::KernelCache>(system_toolchain(), std::nullopt);
-  return {.cache = cache, .target = target_of_width(vector_bytes)};
+  static const auto cache = std::make_shared<cache::KernelCache>(system_toolchain(), std::nullopt);
+  return {runtime::make_cpu_backend(cache, target_of_width(vector_bytes))};
 }
 
 std::vector<Array> run(const runtime::Executable& executable, const World& world,
                        std::span<const Array> inputs, int threads) {
   const Program& program = executable.program();
   std::deque<Graph> graphs;
-  std::vector<const Graph*> pointers;
+  std::vector<const AnyGraph*> pointers;
   for (const Relation& relation : program.sets().relations) {
     const EdgeList& edges = world.graphs[graphs.size()];
     pointers.push_back(&graphs.emplace_back(
@@ -97,13 +99,13 @@ std::vector<Array> run(const runtime::Executable& executable, const World& world
                          relation.index_type == DType::I64})));
   }
   std::vector<GuardedBuffer> buffers;
-  std::vector<cpu::Slot> slots;
+  std::vector<kernel::Slot> slots;
   for (const Type& type : program.inputs()) {
     slots.push_back(
         {buffers.emplace_back(encode(inputs[slots.size()], type.dtype)).data(), type.bytes()});
   }
   GuardedHost host(threads);
-  executable.run(pointers, runtime::sizes_of(program.sets(), pointers), slots, host);
+  executable.run({pointers, runtime::sizes_of(program.sets(), pointers), slots}, host);
   std::vector<Array> outputs;
   for (const Value output : program.outputs()) {
     outputs.push_back(decode(*host.outputs.at(outputs.size()), program.type(output).dtype));

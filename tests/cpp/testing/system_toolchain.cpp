@@ -11,7 +11,6 @@
 
 #include <bit>
 
-#include "cpu/llvm_printer.h"
 #include "support/error.h"
 
 namespace tiga::testing {
@@ -46,7 +45,7 @@ LLVMMemoryBufferRef buffer_of(const std::string& bytes) {
 }
 
 /// Each has a JIT of its own, so all may use one symbol, and unloading is disposing of the JIT.
-class JitCode final : public runtime::Code {
+class JitCode final : public cache::Code {
  public:
   explicit JitCode(const std::string& object) {
     LLVMOrcLLJITRef jit = nullptr;
@@ -57,17 +56,19 @@ class JitCode final : public runtime::Code {
         &process, LLVMOrcLLJITGetGlobalPrefix(jit), nullptr, nullptr));
     LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), process);
     check(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), buffer_of(object)));
-    check(LLVMOrcLLJITLookup(jit, &address_, cpu::kKernelSymbol));
   }
 
-  [[nodiscard]] void* entry() const override { return std::bit_cast<void*>(address_); }
+  [[nodiscard]] void* entry(const char* symbol) const override {
+    LLVMOrcExecutorAddress address = 0;
+    check(LLVMOrcLLJITLookup(jit_.get(), &address, symbol));
+    return std::bit_cast<void*>(address);
+  }
 
  private:
   std::shared_ptr<LLVMOrcOpaqueLLJIT> jit_;
-  LLVMOrcExecutorAddress address_ = 0;
 };
 
-class SystemToolchain final : public runtime::Toolchain {
+class SystemToolchain final : public cache::Toolchain {
  public:
   SystemToolchain() {
     LLVMInitializeNativeTarget();
@@ -78,12 +79,11 @@ class SystemToolchain final : public runtime::Toolchain {
   [[nodiscard]] std::string identity() const override {
     return cat("LLVM " LLVM_VERSION_STRING " ", kPasses, ' ', triple_, ' ', cpu_, ' ', features_);
   }
-  [[nodiscard]] cpu::Target target() const override { return cpu::target_from_features(features_); }
+
   [[nodiscard]] std::string compile(const std::string& source) const override {
     return emit(source, LLVMObjectFile);
   }
-  [[nodiscard]] std::shared_ptr<const runtime::Code> load(
-      const std::string& object) const override {
+  [[nodiscard]] std::shared_ptr<const cache::Code> load(const std::string& object) const override {
     return std::make_shared<JitCode>(object);
   }
   [[nodiscard]] std::string assembly(const std::string& source) const override {
@@ -125,13 +125,15 @@ class SystemToolchain final : public runtime::Toolchain {
 
 }  // namespace
 
-std::shared_ptr<runtime::Toolchain> system_toolchain() {
+std::shared_ptr<cache::Toolchain> system_toolchain() {
   static const auto toolchain = std::make_shared<SystemToolchain>();
   return toolchain;
 }
 
+cpu::Target host_target() { return cpu::target_from_features(take(LLVMGetHostCPUFeatures())); }
+
 cpu::Target target_of_width(int vector_bytes) {
-  cpu::Target target = system_toolchain()->target();
+  cpu::Target target = host_target();
   target.vector_bytes = vector_bytes;
   return target;
 }

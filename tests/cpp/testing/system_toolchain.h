@@ -3,14 +3,16 @@
 
 #include <memory>
 
-#include "runtime/toolchain.h"
+#include "cache/toolchain.h"
+#include "cpu/target.h"
 
 namespace tiga::testing {
 
 /// Compiles for this machine's processor. Source that LLVM rejects is an internal error.
-std::shared_ptr<runtime::Toolchain> system_toolchain();
+std::shared_ptr<cache::Toolchain> system_toolchain();
 
-/// The host's target, but with vectors of `vector_bytes`.
+cpu::Target host_target();
+/// The same, but with vectors of `vector_bytes`.
 cpu::Target target_of_width(int vector_bytes);
 
 }  // namespace tiga::testing

@@ -1,29 +1,11 @@
-#include "cpu/goals.h"
+#include "kernel/goals.h"
 
 #include <algorithm>
 
-namespace tiga::cpu {
+namespace tiga::kernel {
 namespace {
 
 using namespace ir;
-
-/// 3-vectors go across items even where a vector has only four lanes.
-constexpr int kAlwaysNarrow = 3;
-
-int lanes_for(const Program& program, const plan::Step& step, const Target& target) {
-  // Python's numbers arrive as uniform float64 and int64, and ids may be int64 beside float32.
-  std::optional<DType> floats;
-  DType integers = DType::I32;
-  for (const auto* values : {&step.reads, &step.computes}) {
-    for (const Value value : *values) {
-      const Type& type = program.type(value);
-      if (type.domain == kUniform && type.size() == 1) continue;
-      if (is_float(type.dtype)) floats = std::max(floats.value_or(type.dtype), type.dtype);
-      if (type.dtype == DType::I64) integers = type.dtype;
-    }
-  }
-  return target.lanes(floats.value_or(integers));
-}
 
 /// The yield of `goal` in `part`, which gains the goal if it is new.
 Yield& yield_of(Part& part, const Goal& goal) {
@@ -59,8 +41,23 @@ void add_reduction(Part& edges, Value value, const Node& node) {
 
 }  // namespace
 
-StepGoals find_goals(const Program& program, const plan::Step& step, const Target& target) {
-  StepGoals result{.lanes = lanes_for(program, step, target)};
+DType widest_type(const Program& program, const plan::Step& step) {
+  // Python's numbers arrive as uniform float64 and int64, and ids may be int64 beside float32.
+  std::optional<DType> floats;
+  DType integers = DType::I32;
+  for (const auto* values : {&step.reads, &step.computes}) {
+    for (const Value value : *values) {
+      const Type& type = program.type(value);
+      if (type.domain == kUniform && type.size() == 1) continue;
+      if (is_float(type.dtype)) floats = std::max(floats.value_or(type.dtype), type.dtype);
+      if (type.dtype == DType::I64) integers = type.dtype;
+    }
+  }
+  return floats.value_or(integers);
+}
+
+StepGoals find_goals(const Program& program, const plan::Step& step, std::int64_t narrow) {
+  StepGoals result;
   const auto part_for = [&](Value value) -> Part& {
     return program.type(value).domain == step.domain ? result.nodes : result.edges;
   };
@@ -90,8 +87,7 @@ StepGoals find_goals(const Program& program, const plan::Step& step, const Targe
   }
 
   // The one uniform item has no others to share a vector with.
-  const std::int64_t narrow =
-      step.domain == kUniform ? 0 : std::max(result.lanes / 2, kAlwaysNarrow);
+  if (step.domain == kUniform) narrow = 0;
   result.nodes.stages = cut_stages(program, given, result.nodes.goals, {step.domain, {}, narrow});
   if (step.kind == plan::StepKind::Traversal) {
     const Domain edges = program.sets().edges(step.map);
@@ -100,4 +96,4 @@ StepGoals find_goals(const Program& program, const plan::Step& step, const Targe
   return result;
 }
 
-}  // namespace tiga::cpu
+}  // namespace tiga::kernel

@@ -1,4 +1,4 @@
-#include "runtime/kernel_cache.h"
+#include "cache/kernel_cache.h"
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
@@ -9,7 +9,7 @@
 
 #include "support/error.h"
 
-namespace tiga::runtime {
+namespace tiga::cache {
 namespace {
 
 namespace fs = std::filesystem;
@@ -23,7 +23,7 @@ class FakeCode final : public Code {
  public:
   explicit FakeCode(std::string object)
       : object_(std::make_unique<std::string>(std::move(object))) {}
-  [[nodiscard]] void* entry() const override { return object_.get(); }
+  [[nodiscard]] void* entry(const char* /*symbol*/) const override { return object_.get(); }
 
  private:
   std::unique_ptr<std::string> object_;
@@ -33,7 +33,7 @@ class FakeToolchain final : public Toolchain {
  public:
   explicit FakeToolchain(std::string identity = "v1") : identity_(std::move(identity)) {}
   [[nodiscard]] std::string identity() const override { return identity_; }
-  [[nodiscard]] cpu::Target target() const override { return {}; }
+
   [[nodiscard]] std::string assembly(const std::string& source) const override { return source; }
   [[nodiscard]] std::string compile(const std::string& source) const override {
     if (on_compile) on_compile(source);
@@ -50,7 +50,7 @@ class FakeToolchain final : public Toolchain {
 };
 
 void expect_right_code(KernelCache& cache, const std::string& source) {
-  EXPECT_EQ(*static_cast<std::string*>(cache.get(source)->entry()),
+  EXPECT_EQ(*static_cast<std::string*>(cache.get(source)->entry("")),
             cache.toolchain().identity() + '\0' + source);
 }
 
@@ -204,4 +204,4 @@ TEST_F(KernelCacheTest, DropsTheLongestUnusedEntriesToStayWithinItsSize) {
 }
 
 }  // namespace
-}  // namespace tiga::runtime
+}  // namespace tiga::cache

@@ -1,4 +1,4 @@
-#include "cpu/stages.h"
+#include "kernel/stages.h"
 
 #include <algorithm>
 #include <map>
@@ -6,12 +6,10 @@
 
 #include "support/error.h"
 
-namespace tiga::cpu {
+namespace tiga::kernel {
 namespace {
 
 using namespace ir;
-using kernel::Access;
-using kernel::Space;
 
 /// Instructions that are cheaper to repeat than a store and a load.
 constexpr int kCheap = 2;
@@ -174,7 +172,7 @@ class Cutter {
     }
     if (!given_[value] && is_long_fold(node)) {
       const Value x = node.operands[0];
-      const Shape space = kernel::around(program_.type(x).shape, node.attrs.axis);
+      const Shape space = around(program_.type(x).shape, node.attrs.axis);
       const Sink sink{{x, {0, strides_of(space)}}, {0, {space[2], 0, 1}}, value};
       return demand_[x].add(add_sink(StageKind::FoldFeatures, depth, space, sink));
     }
@@ -193,7 +191,7 @@ class Cutter {
 
   void store_parts(Value value, int depth) {
     const Node& node = program_[value];
-    const Shape whole = kernel::around(node.type.shape, node.attrs.axis);
+    const Shape whole = around(node.type.shape, node.attrs.axis);
     std::int64_t start = 0;
     for (const Value part : node.operands) {
       const std::int64_t run = program_.type(part).size() / whole[0];
@@ -243,7 +241,7 @@ class Cutter {
     while (true) {
       Walk walk{space, sink.stored,
                 kind == StageKind::Accumulate && goals_[sink.goal].kind == GoalKind::Rows};
-      const std::optional<kernel::Split> split = visit(walk, sink.from, sink.from.value);
+      const std::optional<Split> split = visit(walk, sink.from, sink.from.value);
       if (!split) return walk.uses_ids;
       split->apply(space);
       split->apply(sink.from.view);
@@ -260,7 +258,7 @@ class Cutter {
   };
 
   /// `local` is the value to store on a conflict: this one, or the gather that it is read through.
-  std::optional<kernel::Split> visit(Walk& walk, const Access& access, Value local) {
+  std::optional<Split> visit(Walk& walk, const Access& access, Value local) {
     const Node& node = program_[access.value];
     if (node.op == Op::Lookup) return std::nullopt;
     if (given_[access.value] || node.operands.empty()) {
@@ -273,9 +271,9 @@ class Cutter {
     result_.needs_rows |=
         node.op == Op::Gather && node.attrs.map == options_.map && !walk.knows_row;
 
-    const auto outcome = kernel::operands_at(program_, access, walk.space);
-    if (const auto* split = std::get_if<kernel::Split>(&outcome)) return *split;
-    if (std::holds_alternative<kernel::Conflict>(outcome)) {
+    const auto outcome = operands_at(program_, access, walk.space);
+    if (const auto* split = std::get_if<Split>(&outcome)) return *split;
+    if (std::holds_alternative<Conflict>(outcome)) {
       invariant(local != walk.root, "a value conflicts with its own loops");
       must_store_[local] = true;
       return std::nullopt;
@@ -319,4 +317,4 @@ std::string to_string(const Stage& stage) {
              join(stage.sinks, ", ", show));
 }
 
-}  // namespace tiga::cpu
+}  // namespace tiga::kernel

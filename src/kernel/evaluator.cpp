@@ -1,13 +1,10 @@
-#include "cpu/evaluator.h"
+#include "kernel/evaluator.h"
 
-#include "cpu/abi.h"
-#include "cpu/elementary.h"
 #include "support/error.h"
 
-namespace tiga::cpu {
+namespace tiga::kernel {
 
 using ir::Op;
-using kernel::Access;
 
 Val Evaluator::evaluate(const Access& access, ir::Value gather) {
   if (const auto found = known_.find({access, gather}); found != known_.end()) return found->second;
@@ -45,14 +42,14 @@ Val Evaluator::accumulate(ir::Combine combine, Val sum, Access access) {
 }
 
 std::vector<Access> Evaluator::operands(const Access& access) const {
-  auto outcome = kernel::operands_at(frame_.program, access, space_);
+  auto outcome = operands_at(frame_.program, access, space_);
   auto* accesses = std::get_if<std::vector<Access>>(&outcome);
   if (accesses == nullptr) bug("a stage's loops do not fit an index map");
   return std::move(*accesses);
 }
 
 Val Evaluator::check(const ir::Node& node, std::span<const Access> operands) {
-  kernel::Builder& b = frame_.builder();
+  Builder& b = frame_.builder();
   const Val value = evaluate(operands[0]);
   const Val failed = lanes_.where_valid(!evaluate(operands[1]));
   b.when(b.any(failed), [&] {
@@ -61,17 +58,13 @@ Val Evaluator::check(const ir::Node& node, std::span<const Access> operands) {
     Val culprit = b.extract(culprits, 0);
     for (int lane = 1; lane < culprits.lanes(); ++lane)
       culprit = max(culprit, b.extract(culprits, lane));
-    const Val status = frame_.machine.status;
-    b.store(b.offset(status, offsetof(Status, fault)),
-            b.index(static_cast<std::int64_t>(node.attrs.fault)));
-    b.store(b.offset(status, offsetof(Status, value)), culprit);
-    b.store(b.offset(status, offsetof(Status, length)), b.index(node.attrs.length));
+    lanes_.report(node.attrs.fault, culprit, node.attrs.length);
   });
   return value;
 }
 
 Val Evaluator::compute(const Access& access, ir::Value gather) {
-  kernel::Builder& b = frame_.builder();
+  Builder& b = frame_.builder();
   const ir::Node& node = frame_.program[access.value];
   const DType dtype = node.type.dtype;
   switch (node.op) {
@@ -82,7 +75,7 @@ Val Evaluator::compute(const Access& access, ir::Value gather) {
     case Op::Math: {
       Vals values;
       for (const Access& operand : operands(access)) values.push_back(evaluate(operand));
-      return math(frame_.machine.target, node.attrs.math, values);
+      return lanes_.math(node.attrs.math, values);
     }
     case Op::Cast: return b.cast(evaluate(operands(access)[0], gather), dtype);
     case Op::Check: return check(node, operands(access));
@@ -113,4 +106,4 @@ Val Evaluator::compute(const Access& access, ir::Value gather) {
   bug(cat(name_of(node.op), " has no place"));
 }
 
-}  // namespace tiga::cpu
+}  // namespace tiga::kernel

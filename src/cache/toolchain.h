@@ -1,14 +1,13 @@
-// The library prints code and its host compiles it, so that building Tiga needs no LLVM.
+// The library prints code, and a compiler that is found at run time compiles it. So building Tiga
+// needs neither LLVM nor CUDA.
 #pragma once
 
 #include <memory>
 #include <string>
 
-#include "cpu/target.h"
+namespace tiga::cache {
 
-namespace tiga::runtime {
-
-/// A loaded kernel, which can be called for as long as this object lives.
+/// Loaded kernels, which can be called for as long as this object lives.
 class Code {
  public:
   Code() = default;
@@ -16,8 +15,8 @@ class Code {
   Code& operator=(const Code&) = delete;
   virtual ~Code() = default;
 
-  /// The address of the function `cpu::kKernelSymbol`.
-  [[nodiscard]] virtual void* entry() const = 0;
+  /// What a launcher needs to call one: its address on the CPU, and the driver's handle on a GPU.
+  [[nodiscard]] virtual void* entry(const char* symbol) const = 0;
 };
 
 /// Any thread may call it. It may take an interpreter's lock, so hold no lock while calling.
@@ -31,14 +30,13 @@ class Toolchain {
   /// All that shapes an object besides its source: the compiler's version and options, and the
   /// processor's name and features.
   [[nodiscard]] virtual std::string identity() const = 0;
-  [[nodiscard]] virtual cpu::Target target() const = 0;
 
   /// The bytes of an object file.
   [[nodiscard]] virtual std::string compile(const std::string& source) const = 0;
-  /// Links an object against the C library. The code may outlive the toolchain.
+  /// The code may outlive the toolchain.
   [[nodiscard]] virtual std::shared_ptr<const Code> load(const std::string& object) const = 0;
   /// What `compile` makes, as text.
   [[nodiscard]] virtual std::string assembly(const std::string& source) const = 0;
 };
 
-}  // namespace tiga::runtime
+}  // namespace tiga::cache

@@ -1,4 +1,4 @@
-#include "runtime/disk_cache.h"
+#include "cache/disk_cache.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,7 +13,7 @@
 #include "support/arithmetic.h"
 #include "support/text.h"
 
-namespace tiga::runtime {
+namespace tiga::cache {
 namespace {
 
 namespace fs = std::filesystem;
@@ -149,4 +149,4 @@ void DiskCache::trim_to(std::int64_t bytes) const {
   }
 }
 
-}  // namespace tiga::runtime
+}  // namespace tiga::cache

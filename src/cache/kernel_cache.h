@@ -9,10 +9,10 @@
 #include <optional>
 #include <string>
 
-#include "runtime/disk_cache.h"
-#include "runtime/toolchain.h"
+#include "cache/disk_cache.h"
+#include "cache/toolchain.h"
 
-namespace tiga::runtime {
+namespace tiga::cache {
 
 /// Thread-safe without a lock, so neither a fork nor the toolchain's own locks can make it hang.
 /// Threads that miss at once each compile, and all get the first code to be finished. Loaded code
@@ -55,4 +55,4 @@ class KernelCache {
   std::atomic<std::int64_t> compiles_ = 0;
 };
 
-}  // namespace tiga::runtime
+}  // namespace tiga::cache

@@ -5,7 +5,7 @@
 
 #include "kernel/view.h"
 
-namespace tiga::cpu {
+namespace tiga::kernel {
 
 enum class GoalKind : std::uint8_t {
   Write,   ///< `source` goes to memory.
@@ -45,15 +45,15 @@ enum class StageKind : std::uint8_t {
 
 /// One value that a stage computes, and where it goes: to scratch as `stored`, or else to a goal.
 struct Sink {
-  kernel::Access from;
-  kernel::View to;
+  Access from;
+  View to;
   ir::Value stored;
   std::size_t goal = 0;
 };
 
 struct Stage {
   StageKind kind;
-  kernel::Space space;
+  Space space;
   std::vector<Sink> sinks;
   /// Instructions for one element of every sink, roughly.
   int work = 0;
@@ -86,4 +86,4 @@ Stages cut_stages(const ir::Program& program, const ir::PerValue<bool>& given,
 /// "accumulate [4, 16]: %7, %9".
 std::string to_string(const Stage& stage);
 
-}  // namespace tiga::cpu
+}  // namespace tiga::kernel

@@ -1,18 +1,15 @@
-#include "cpu/strips.h"
+#include "kernel/strips.h"
 
 #include <numeric>
 
 #include "support/arithmetic.h"
 
-namespace tiga::cpu {
+namespace tiga::kernel {
 namespace {
-
-using kernel::Val;
-using kernel::Vals;
 
 class Nest {
  public:
-  Nest(kernel::Builder& builder, const Strips& strips, const StripBody& body)
+  Nest(Builder& builder, const Strips& strips, const StripBody& body)
       : b_(builder), strips_(strips), body_(body), looped_(strips.axes.size()) {
     while (looped_ > 0 && unrolled_ * steps(looped_ - 1) <= strips.unroll) {
       unrolled_ *= steps(--looped_);
@@ -77,7 +74,7 @@ class Nest {
     return points;
   }
 
-  kernel::Builder& b_;
+  Builder& b_;
   const Strips& strips_;
   const StripBody& body_;
   std::size_t looped_;         // the levels from here on are unrolled whole
@@ -96,7 +93,7 @@ Point Point::operator+(const Point& other) const {
   return sum;
 }
 
-Element locate(kernel::Builder& builder, const kernel::View& view, const Point& point) {
+Element locate(Builder& builder, const View& view, const Point& point) {
   Element element{builder.index(0), view.base};
   for (std::size_t axis = 0; axis < point.shifts.size(); ++axis) {
     if (point.counters[axis].present())
@@ -106,18 +103,17 @@ Element locate(kernel::Builder& builder, const kernel::View& view, const Point& 
   return element;
 }
 
-std::vector<std::size_t> all_axes(const kernel::Space& space) {
+std::vector<std::size_t> all_axes(const Space& space) {
   std::vector<std::size_t> axes(space.size());
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
 }
 
-Vals fold_strips(kernel::Builder& builder, const Strips& strips, Vals carried,
-                 const StripBody& body) {
+Vals fold_strips(Builder& builder, const Strips& strips, Vals carried, const StripBody& body) {
   return Nest(builder, strips, body).emit(0, Point::origin(strips.space), std::move(carried));
 }
 
-void for_each_strip(kernel::Builder& builder, const Strips& strips,
+void for_each_strip(Builder& builder, const Strips& strips,
                     const std::function<void(std::span<const Point>)>& body) {
   fold_strips(builder, strips, {}, [&](std::span<const Point> strip, const Vals&) {
     body(strip);
@@ -125,4 +121,4 @@ void for_each_strip(kernel::Builder& builder, const Strips& strips,
   });
 }
 
-}  // namespace tiga::cpu
+}  // namespace tiga::kernel

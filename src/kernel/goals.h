@@ -3,11 +3,11 @@
 
 #include <map>
 
-#include "cpu/stages.h"
-#include "cpu/target.h"
+#include "kernel/stages.h"
+
 #include "plan/plan.h"
 
-namespace tiga::cpu {
+namespace tiga::kernel {
 
 /// The values of the program that one goal gives.
 struct Yield {
@@ -27,11 +27,14 @@ struct Part {
 
 struct StepGoals {
   Part edges, nodes;
-  /// Of a full vector: as many as the widest float of the step allows.
-  int lanes = 1;
+
   bool has_scans = false;
 };
 
-StepGoals find_goals(const ir::Program& program, const plan::Step& step, const Target& target);
+/// The element type that a full vector holds: the step's widest float, or else its widest integer.
+DType widest_type(const ir::Program& program, const plan::Step& step);
 
-}  // namespace tiga::cpu
+/// Values of up to `narrow` elements are computed across items.
+StepGoals find_goals(const ir::Program& program, const plan::Step& step, std::int64_t narrow);
+
+}  // namespace tiga::kernel

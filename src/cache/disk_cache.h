@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-namespace tiga::runtime {
+namespace tiga::cache {
 
 /// Room for thousands of kernels: an entry, which includes its source, is mostly under 100 KiB.
 inline constexpr std::int64_t kDiskCacheBytes = std::int64_t{256} << 20;
@@ -34,4 +34,4 @@ class DiskCache {
   std::int64_t capacity_;
 };
 
-}  // namespace tiga::runtime
+}  // namespace tiga::cache

@@ -1,8 +1,8 @@
-#include "runtime/kernel_cache.h"
+#include "cache/kernel_cache.h"
 
 #include <utility>
 
-namespace tiga::runtime {
+namespace tiga::cache {
 
 struct KernelCache::Entry {
   std::string source;
@@ -51,4 +51,4 @@ std::shared_ptr<const Code> KernelCache::load(const std::string& source) {
   return code;
 }
 
-}  // namespace tiga::runtime
+}  // namespace tiga::cache

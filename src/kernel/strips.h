@@ -5,32 +5,30 @@
 #include "kernel/builder.h"
 #include "kernel/view.h"
 
-namespace tiga::cpu {
+namespace tiga::kernel {
 
 /// Where one vector starts in a space: on each axis, a loop counter plus a constant.
 struct Point {
   /// Absent on the axes that no loop runs over.
-  kernel::Vals counters;
+  Vals counters;
   ir::Shape shifts;
   int lanes = 1;
 
-  static Point origin(const kernel::Space& space) {
-    return {kernel::Vals(space.size()), ir::Shape(space.size())};
-  }
+  static Point origin(const Space& space) { return {Vals(space.size()), ir::Shape(space.size())}; }
   /// The sum of two points that move on different axes.
   Point operator+(const Point& other) const;
 };
 
 /// An element of an item: `moving + fixed`, which keeps the constant for the instruction's offset.
 struct Element {
-  kernel::Val moving;
+  Val moving;
   std::int64_t fixed = 0;
 };
 
-Element locate(kernel::Builder& builder, const kernel::View& view, const Point& point);
+Element locate(Builder& builder, const View& view, const Point& point);
 
 struct Strips {
-  const kernel::Space& space;
+  const Space& space;
   /// The axes to cover, in order.
   std::vector<std::size_t> axes;
   int lanes;
@@ -38,14 +36,13 @@ struct Strips {
   int unroll;
 };
 
-std::vector<std::size_t> all_axes(const kernel::Space& space);
+std::vector<std::size_t> all_axes(const Space& space);
 
-using StripBody = std::function<kernel::Vals(std::span<const Point>, const kernel::Vals&)>;
+using StripBody = std::function<Vals(std::span<const Point>, const Vals&)>;
 
 /// Emits `carried = body(strip, carried)` for strips that cover the axes.
-kernel::Vals fold_strips(kernel::Builder& builder, const Strips& strips, kernel::Vals carried,
-                         const StripBody& body);
-void for_each_strip(kernel::Builder& builder, const Strips& strips,
+Vals fold_strips(Builder& builder, const Strips& strips, Vals carried, const StripBody& body);
+void for_each_strip(Builder& builder, const Strips& strips,
                     const std::function<void(std::span<const Point>)>& body);
 
-}  // namespace tiga::cpu
+}  // namespace tiga::kernel

@@ -1,12 +1,9 @@
 // Where a value's elements are while a kernel runs, and the loads and stores that reach them.
 #pragma once
 
-#include "cpu/strips.h"
+#include "kernel/strips.h"
 
-namespace tiga::cpu {
-
-using kernel::Val;
-using kernel::Vals;
+namespace tiga::kernel {
 
 /// What picks an item of an array.
 enum class Indexing : std::uint8_t {
@@ -42,11 +39,8 @@ struct Place {
   void store(const Element& first, std::int64_t stride, int lanes, Val value) const;
 
   /// The vector at one point of a view.
-  [[nodiscard]] Val load(const kernel::View& view, const Point& point) const;
-  void store(const kernel::View& view, const Point& point, Val value) const;
+  [[nodiscard]] Val load(const View& view, const Point& point) const;
+  void store(const View& view, const Point& point, Val value) const;
 };
 
-/// Copies one fixed place to another of its size.
-void copy_item(const Place& from, const Place& to, int lanes);
-
-}  // namespace tiga::cpu
+}  // namespace tiga::kernel

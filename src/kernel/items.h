@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "cpu/place.h"
+#include "kernel/place.h"
 
-namespace tiga::cpu {
+namespace tiga::kernel {
 
 /// How rows list their edges. A new kind of graph changes this, and nothing that uses it.
 struct Topology {
@@ -42,7 +42,7 @@ struct Segment {
   Val is_first;
 };
 
-struct Block {
+struct Items {
   /// The first node or position, and how many there are. A block of edges may be empty.
   Val first, count;
 
@@ -57,16 +57,11 @@ struct Block {
   /// Scratch with the row of each slot, if a stage needs that.
   Val rows;
 
-  /// Slots up to a vector or a prefetch distance past the end have neighbours and rows too.
   [[nodiscard]] Val id(Val slot) const;
   /// The node that `map` sends an edge to. `row`, if present, is the edge's row.
   [[nodiscard]] Val endpoint(ir::Map map, Val slot, Val row = {}) const;
   /// The item of `place` that belongs to a slot.
   [[nodiscard]] Place item_of(const Place& place, Val slot) const;
-
-  void for_each_segment(const std::function<void(const Segment&)>& body) const;
-  /// Fills `rows`.
-  void list_rows(int lanes) const;
 };
 
-}  // namespace tiga::cpu
+}  // namespace tiga::kernel

@@ -1,0 +1,21 @@
+// What passes between a kernel and its launcher, on any target.
+#pragma once
+
+#include <cstdint>
+
+namespace tiga::kernel {
+
+/// One array. A step has a slot for each value that it reads, then for each that it writes.
+struct Slot {
+  const void* data = nullptr;
+  /// Bytes from one item to the next. Only inputs on edges may be other than dense: making those
+  /// contiguous could take edges x features of memory.
+  std::int64_t stride = 0;
+};
+
+/// What a failed check reports: the arguments of `ir::raise`.
+struct Status {
+  std::int64_t fault = 0, value = 0, length = 0;
+};
+
+}  // namespace tiga::kernel

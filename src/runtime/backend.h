@@ -1,0 +1,42 @@
+// A kind of device: how a plan is compiled for it, and how the result is launched.
+#pragma once
+
+#include <memory>
+
+#include "runtime/call.h"
+
+namespace tiga::runtime {
+
+enum class Listing : std::uint8_t {
+  Kernel,    ///< The loop-level IR.
+  Source,    ///< What the toolchain is given.
+  Assembly,  ///< What it makes of that.
+};
+
+/// The compiled steps of one plan.
+class Kernels {
+ public:
+  Kernels() = default;
+  Kernels(const Kernels&) = delete;
+  Kernels& operator=(const Kernels&) = delete;
+  virtual ~Kernels() = default;
+
+  /// Whether `run` returns within microseconds, on domains of these sizes.
+  [[nodiscard]] virtual bool is_brief(std::span<const std::int64_t> sizes) const = 0;
+  virtual void run(Call& call) const = 0;
+};
+
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual plan::Prices prices() const = 0;
+  [[nodiscard]] virtual std::shared_ptr<const Kernels> compile(const plan::Plan& plan) const = 0;
+  /// Every step's code. It is made again for the asking, rather than kept.
+  [[nodiscard]] virtual std::string listing(const plan::Plan& plan, Listing kind) const = 0;
+};
+
+}  // namespace tiga::runtime
