@@ -8,7 +8,6 @@
 #include <nanobind/stl/tuple.h>
 
 #include <array>
-#include <bit>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -16,7 +15,7 @@
 #include "bindings.h"
 #include "graph/describe.h"
 #include "graph/edges.h"
-#include "workers.h"
+#include "ids.h"
 
 namespace nb = nanobind;
 using nb::literals::operator""_a;
@@ -24,27 +23,13 @@ using nb::literals::operator""_a;
 namespace tiga::python {
 namespace {
 
-/// The address, length and dtype of a contiguous tensor that the caller keeps alive.
-using IdsIn = std::tuple<std::uintptr_t, std::int64_t, DType>;
 using IdsOut = nb::ndarray<nb::numpy, std::int64_t, nb::ndim<1>>;
 using Count = std::optional<std::int64_t>;
-
-IndexSpan to_span(const IdsIn& ids) {
-  const auto [address, size, dtype] = ids;
-  return {std::bit_cast<const void*>(address), size, dtype};
-}
 
 IdsOut to_numpy(const IndexBuffer& ids) {
   const nb::capsule owner(new IndexBuffer(ids),
                           [](void* held) noexcept { delete static_cast<IndexBuffer*>(held); });
   return {ids.data(), {static_cast<std::size_t>(ids.size())}, owner};
-}
-
-/// Runs `work(workers)` while other Python threads may run.
-template <typename Work>
-auto without_gil(int threads, const Work& work) {
-  const nb::gil_scoped_release released;
-  return work(interruptible(threads));
 }
 
 IndexBuffer widen(IndexSpan ids, const Workers& workers) {

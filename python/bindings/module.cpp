@@ -8,6 +8,7 @@ NB_MODULE(_core, module) {
   bind_support(module);
   bind_program(module);
   bind_graph(module);
+  bind_batch(module);
   bind_toolchain(module);
   bind_function(module);
 }

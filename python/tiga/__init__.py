@@ -4,8 +4,11 @@
 import torch as _torch  # noqa: F401
 
 from tiga import nn
+from tiga._batch import batch
+from tiga._batched_graph import BatchedGraphField
 from tiga._core import UnsupportedError
 from tiga._graph import Graph
+from tiga._graph_field import GraphField
 from tiga._message_passing import FallbackWarning, MessagePassing
 from tiga._reducers.custom import Reducer
 from tiga._reducers.plain import argmax, argmin, max, mean, min, per_edge, prod, sum
@@ -13,13 +16,16 @@ from tiga._reducers.softmax import edge_softmax, logsumexp, online_softmax
 from tiga._reducers.spread import std, var
 
 __all__ = [
+    "BatchedGraphField",
     "FallbackWarning",
     "Graph",
+    "GraphField",
     "MessagePassing",
     "Reducer",
     "UnsupportedError",
     "argmax",
     "argmin",
+    "batch",
     "edge_softmax",
     "logsumexp",
     "max",

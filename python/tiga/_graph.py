@@ -1,12 +1,12 @@
 """`Graph`: who may send to whom, and the tensors that travel with it."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, SupportsIndex, TypeAlias, TypeVar
 
 import torch
 
-from tiga import _core, _graph_topology
+from tiga import _core, _graph_join, _graph_topology
 from tiga._graph_arguments import CPU, Ids, IdVector, as_ids
 from tiga._graph_data import DataDict
 
@@ -124,6 +124,17 @@ class Graph:
         topology, values = _graph_topology.from_sparse(matrix)
         graph = Graph(topology if rows == "dst" else topology.transposed())
         graph.edata["weight"] = values
+        return graph
+
+    @staticmethod
+    def cat(graphs: Iterable["Graph"]) -> "Graph":
+        """The graphs side by side, square or not, with their fields joined and `gdata` stacked.
+
+        The result is a plain graph. `tg.batch` remembers the members too.
+        """
+        parts = _graph_join.listed(graphs, Graph)
+        graph = Graph(_graph_join.join_topologies(parts))
+        graph._bind(graph._topology, _graph_join.join_data(parts))
         return graph
 
     @property

@@ -1,0 +1,94 @@
+"""Joining graphs and their stored fields side by side, on any device."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from tiga import _core, _graph_topology
+from tiga._graph_arguments import IdVector
+
+if TYPE_CHECKING:
+    from tiga._graph import Fields, Graph
+
+
+def listed(graphs: Iterable["Graph"], kind: type["Graph"]) -> list["Graph"]:
+    """The argument `graphs` as a list, all of the `kind` and on one device."""
+    if not isinstance(graphs, Iterable):
+        raise TypeError(f"graphs is a {type(graphs).__name__}; pass a list of graphs")
+    members = list(graphs)
+    for index, graph in enumerate(members):
+        if not isinstance(graph, kind):
+            raise TypeError(
+                f"graphs[{index}] is a {type(graph).__name__}; pass tg.Graph objects, with their "
+                "features in ndata and edata and their labels in gdata"
+            )
+        if graph.device != members[0].device:
+            raise ValueError(
+                f"graphs[{index}] is on {graph.device}, but graphs[0] is on {members[0].device}; "
+                "move them to one device with .to()"
+            )
+    return members
+
+
+def join_topologies(graphs: Sequence["Graph"]) -> _core.Graph:
+    topologies = [graph._topology for graph in graphs]
+    if all(isinstance(topology, _core.Graph) for topology in topologies):
+        return _core.join(topologies, torch.get_num_threads())
+    sources, destinations, num_src, num_dst = [], [], 0, 0
+    for graph in graphs:
+        src, dst = graph.edges()
+        sources.append(src + num_src)
+        destinations.append(dst + num_dst)
+        num_src, num_dst = num_src + graph.num_src, num_dst + graph.num_dst
+    return _graph_topology.from_coo(torch.cat(sources), torch.cat(destinations), num_src, num_dst)
+
+
+def join_data(graphs: Sequence["Graph"]) -> dict[str, "Fields"]:
+    """Each dict's fields concatenated, or for `gdata` stacked."""
+    joined = {}
+    for label, first in graphs[0]._data.items() if graphs else ():
+        dicts = [graph._data[label] for graph in graphs]
+        if any(dicts):
+            _require_same_names(label, dicts)
+            joined[label] = {name: _join_field(label, name, dicts) for name in first}
+    return joined
+
+
+def _require_same_names(label: str, dicts: Sequence["Fields"]) -> None:
+    names = dicts[0].keys()
+    for member, fields in enumerate(dicts):
+        if fields.keys() != names:
+            name = min(fields.keys() ^ names)
+            has, lacks = (member, 0) if name in fields else (0, member)
+            raise ValueError(
+                f"member {has} has {label}[{name!r}], but member {lacks} does not; give every "
+                "member the same fields"
+            )
+
+
+def _join_field(label: str, name: str, dicts: Sequence["Fields"]) -> Tensor:
+    values = [fields[name] for fields in dicts]
+    stacked = label == "gdata"
+    start = 0 if stacked else 1
+    dtype, features = values[0].dtype, values[0].shape[start:]
+    for member, value in enumerate(values):
+        if value.dtype != dtype or value.shape[start:] != features:
+            raise ValueError(
+                f"{label}[{name!r}] is {value.dtype} {tuple(value.shape)} in member {member}, but "
+                f"{dtype} {tuple(values[0].shape)} in member 0; give it one dtype and one "
+                f"{'shape' if stacked else 'shape of a row'} in every member"
+            )
+    return torch.stack(values) if stacked else torch.cat(values)
+
+
+def on_host(graph: "Graph") -> _core.Graph:
+    """The graph's edges in the form that the core's algorithms read, wherever it holds them."""
+    if isinstance(graph._topology, _core.Graph):
+        return graph._topology
+    names = ("src", "dst", "num_src", "num_dst")
+    src, dst = (IdVector("edges", ids.cpu()) for ids in graph.edges())
+    return _core.Graph.from_coo(
+        src.span, dst.span, graph.num_src, graph.num_dst, names, False, torch.get_num_threads()
+    )
