@@ -80,7 +80,7 @@ $(VENV)/build.stamp: requirements-dev.txt
 	touch $@
 
 $(VENV)/test.stamp: $(VENV)/build.stamp
-	$(INSTALL) hypothesis pytest torch_geometric
+	$(INSTALL) hypothesis pytest torch_geometric xxhash
 	touch $@
 
 $(VENV)/lint.stamp: $(VENV)/build.stamp

@@ -10,6 +10,7 @@ void bind_program(nanobind::module_& module);
 void bind_function(nanobind::module_& module);
 void bind_graph(nanobind::module_& module);
 void bind_batch(nanobind::module_& module);
+void bind_files(nanobind::module_& module);
 void bind_toolchain(nanobind::module_& module);
 
 }  // namespace tiga::python

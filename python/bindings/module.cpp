@@ -9,6 +9,7 @@ NB_MODULE(_core, module) {
   bind_program(module);
   bind_graph(module);
   bind_batch(module);
+  bind_files(module);
   bind_toolchain(module);
   bind_function(module);
 }

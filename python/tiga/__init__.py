@@ -7,6 +7,7 @@ from tiga import nn
 from tiga._batch import batch
 from tiga._batched_graph import BatchedGraphField
 from tiga._core import UnsupportedError
+from tiga._files.stored import load, save
 from tiga._graph import Graph
 from tiga._graph_field import GraphField
 from tiga._message_passing import FallbackWarning, MessagePassing
@@ -27,6 +28,7 @@ __all__ = [
     "argmin",
     "batch",
     "edge_softmax",
+    "load",
     "logsumexp",
     "max",
     "mean",
@@ -35,6 +37,7 @@ __all__ = [
     "online_softmax",
     "per_edge",
     "prod",
+    "save",
     "std",
     "sum",
     "var",

@@ -28,9 +28,8 @@ class BatchedGraphField(GraphField):
     destination's, and every member is real. The other arguments are those of `GraphField`.
     """
 
-    # With the topology these two say everything, since an edge belongs to the member of its ends.
-    _members: Tensor  # int64, for each node
-    _real: Tensor  # bool, for each member
+    # Gives a loaded batch its `_members` and `_real`, which are read from the file on first need.
+    _stored: Callable[[], tuple[Tensor, Tensor]]
 
     def __init__(
         self,
@@ -217,7 +216,19 @@ class BatchedGraphField(GraphField):
         return super().__repr__().replace("(", f"(n_graphs={self.n_graphs}, ", 1)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).copy().items() if name not in _DERIVED}
+        state = vars(self) | {"_members": self._members, "_real": self._real}
+        return {name: value for name, value in state.items() if name not in (*_DERIVED, "_stored")}
+
+    # With the topology these two say everything, since an edge belongs to the member of its ends.
+    @cached_property
+    def _members(self) -> Tensor:
+        """int64, for each node."""
+        return self._stored()[0]
+
+    @cached_property
+    def _real(self) -> Tensor:
+        """bool, for each member."""
+        return self._stored()[1]
 
     @cached_property
     def _nodes(self) -> Items:

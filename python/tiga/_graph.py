@@ -1,6 +1,7 @@
 """`Graph`: who may send to whom, and the tensors that travel with it."""
 
 import copy
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, SupportsIndex, TypeAlias, TypeVar
 
@@ -9,6 +10,7 @@ import torch
 from tiga import _core, _graph_join, _graph_topology
 from tiga._graph_arguments import CPU, Ids, IdVector, as_ids
 from tiga._graph_data import DataDict
+from tiga._node_names import NodeNames
 
 Fields: TypeAlias = dict[str, torch.Tensor]
 _Self = TypeVar("_Self", bound="Graph")
@@ -22,6 +24,8 @@ class Graph:
     Self loops and repeated edges count, and reverse edges are never added. Row `e` of an edge
     field belongs to the `e`-th edge as it was given.
     """
+
+    _names: NodeNames | None = None
 
     def __init__(self, topology: _core.Graph, *unexpected: object) -> None:
         if unexpected or not isinstance(topology, _core.Graph):
@@ -136,6 +140,20 @@ class Graph:
         graph = Graph(_graph_join.join_topologies(parts))
         graph._bind(graph._topology, _graph_join.join_data(parts))
         return graph
+
+    @staticmethod
+    def open(
+        path: str | os.PathLike[str], *, device: torch.device | str = "cpu", verify: bool = False
+    ) -> "Graph":
+        """Maps a stored graph without reading it. The same as `tg.load`."""
+        from tiga._files.stored import load
+
+        return load(path, device=device, verify=verify)
+
+    @property
+    def node_names(self) -> list[str] | list[int] | None:
+        """What a file called each node, if `tg.read` or `tg.convert` renumbered them."""
+        return None if self._names is None else self._names.listed
 
     @property
     def num_src(self) -> int:

@@ -8,8 +8,9 @@
 namespace tiga {
 namespace {
 
-std::string describe_rows(const Adjacency* adjacency) {
-  if (adjacency == nullptr) return "not built yet";
+std::string describe_rows(const Graph& graph, Side side) {
+  const Adjacency* adjacency = graph.built(side);
+  if (adjacency == nullptr) return graph.stored(side) != nullptr ? "not read yet" : "not built yet";
   std::int64_t longest = 0;
   std::int64_t empty = 0;
   for (std::int64_t row = 0; row < adjacency->rows; ++row) {
@@ -29,8 +30,9 @@ std::string describe_rows(const Adjacency* adjacency) {
 
 std::string describe(const Graph& graph) {
   return cat("indices: ", graph.index_type(),
-             "\nCSR by destination: ", describe_rows(graph.built(Side::Dst)),
-             "\nCSR by source: ", describe_rows(graph.built(Side::Src)));
+             graph.stored(Side::Dst) != nullptr ? ", mapped from a file" : "",
+             "\nCSR by destination: ", describe_rows(graph, Side::Dst),
+             "\nCSR by source: ", describe_rows(graph, Side::Src));
 }
 
 }  // namespace tiga

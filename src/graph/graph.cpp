@@ -12,8 +12,7 @@ namespace tiga {
 namespace {
 
 DType choose_index_type(std::int64_t num_src, std::int64_t num_dst, std::int64_t edges, bool wide) {
-  constexpr std::int64_t kMaxNarrow = std::numeric_limits<std::int32_t>::max() - kIndexPadding;
-  return wide || std::max({num_src, num_dst, edges}) > kMaxNarrow ? DType::I64 : DType::I32;
+  return wide ? DType::I64 : narrowest_index_type({num_src, num_dst, edges});
 }
 
 IndexArray copy_as(IndexSpan ids, DType dtype, const Workers& workers) {
@@ -61,13 +60,21 @@ IndexArray count_occurrences(IndexSpan ids, std::int64_t nodes, const Workers& w
 
 }  // namespace
 
+DType narrowest_index_type(const GraphSizes& sizes) {
+  constexpr std::int64_t kMaxNarrow = std::numeric_limits<std::int32_t>::max() - kIndexPadding;
+  const std::int64_t largest = std::max({sizes.num_src, sizes.num_dst, sizes.num_edges});
+  return largest > kMaxNarrow ? DType::I64 : DType::I32;
+}
+
 /// In terms of rows and columns, so that a graph and its transpose can share it.
 struct Graph::Storage {
   Storage(Adjacency given, std::int64_t num_columns)
       : by_row(std::move(given)), columns(num_columns) {}
 
-  Adjacency by_row;
+  Adjacency by_row;  // of a stored graph, only the sizes and the dtype
   std::int64_t columns;
+  std::shared_ptr<const StoredRows> stored_by_row;
+  std::shared_ptr<const StoredRows> stored_by_column;
   Lazy<Adjacency> by_column;
   Lazy<IndexArray> row_degrees;
   Lazy<IndexArray> column_degrees;
@@ -94,6 +101,17 @@ Graph Graph::from_coo(IndexSpan src, IndexSpan dst, const CooOptions& options,
   return {group_edges(dst, src, num_dst, dtype, workers), num_src};
 }
 
+Graph Graph::from_stored(const GraphSizes& sizes, DType index_type,
+                         std::shared_ptr<const StoredRows> by_dst,
+                         std::shared_ptr<const StoredRows> by_src) {
+  const IndexArray none({nullptr, 0, index_type}, nullptr);
+  auto storage = std::make_shared<Storage>(
+      Adjacency{.rows = sizes.num_dst, .edges = sizes.num_edges, .offsets = none}, sizes.num_src);
+  storage->stored_by_row = std::move(by_dst);
+  storage->stored_by_column = std::move(by_src);
+  return {std::move(storage), Side::Dst};
+}
+
 std::int64_t Graph::num(Side side) const {
   return side == given_ ? storage_->by_row.rows : storage_->columns;
 }
@@ -103,18 +121,24 @@ std::int64_t Graph::num_edges() const { return storage_->by_row.edges; }
 DType Graph::index_type() const { return storage_->by_row.offsets.dtype(); }
 
 const Adjacency& Graph::by(Side rows, const Workers& workers) const {
+  if (const StoredRows* file = stored(rows)) return file->whole(workers);
   if (rows == given_) return storage_->by_row;
   return storage_->by_column.get(
       [&] { return transpose(storage_->by_row, storage_->columns, workers); });
 }
 
 const Adjacency* Graph::built(Side rows) const {
+  if (const StoredRows* file = stored(rows)) return file->whole_if_checked();
   return rows == given_ ? &storage_->by_row : storage_->by_column.peek();
+}
+
+const StoredRows* Graph::stored(Side rows) const {
+  return (rows == given_ ? storage_->stored_by_row : storage_->stored_by_column).get();
 }
 
 const IndexArray& Graph::degrees(Side side, const Workers& workers) const {
   return (side == given_ ? storage_->row_degrees : storage_->column_degrees).get([&] {
-    const Adjacency* rows = built(side);
+    const Adjacency* rows = stored(side) != nullptr ? &stored(side)->outline(workers) : built(side);
     return rows != nullptr ? row_lengths(*rows, workers)
                            : count_occurrences(storage_->by_row.neighbours, num(side), workers);
   });
@@ -122,7 +146,8 @@ const IndexArray& Graph::degrees(Side side, const Workers& workers) const {
 
 void Graph::list_edges(MutableIndexSpan src, MutableIndexSpan dst, const Workers& workers) const {
   const bool rows_are_dst = given_ == Side::Dst;
-  tiga::list_edges(storage_->by_row, rows_are_dst ? dst : src, rows_are_dst ? src : dst, workers);
+  tiga::list_edges(by(given_, workers), rows_are_dst ? dst : src, rows_are_dst ? src : dst,
+                   workers);
 }
 
 Graph Graph::transposed() const { return {storage_, opposite(given_)}; }

@@ -9,6 +9,7 @@
 #include "graph/adjacency.h"
 #include "graph/any_graph.h"
 #include "graph/index_array.h"
+#include "graph/stored_rows.h"
 #include "support/parallel.h"
 
 namespace tiga {
@@ -35,6 +36,15 @@ struct CooOptions {
   ArgumentNames names;
 };
 
+struct GraphSizes {
+  std::int64_t num_src = 0;
+  std::int64_t num_dst = 0;
+  std::int64_t num_edges = 0;
+};
+
+/// I32 when nodes and edges, with padding, fit in it.
+DType narrowest_index_type(const GraphSizes& sizes);
+
 /// Self loops and repeated edges count. Copies are cheap and share everything, including what is
 /// built later; references stay valid while any copy lives. Every member is thread-safe and takes
 /// no lock.
@@ -46,17 +56,23 @@ class Graph final : public AnyGraph {
   /// Edge e goes from `src[e]` to `dst[e]`. Checks and copies the arrays.
   static Graph from_coo(IndexSpan src, IndexSpan dst, const CooOptions& options = {},
                         const Workers& workers = {});
+  /// Both groupings of a graph in a file. Reads none of their arrays.
+  static Graph from_stored(const GraphSizes& sizes, DType index_type,
+                           std::shared_ptr<const StoredRows> by_dst,
+                           std::shared_ptr<const StoredRows> by_src);
 
   [[nodiscard]] std::int64_t num(Side side) const override;
   [[nodiscard]] std::int64_t num_edges() const override;
   [[nodiscard]] DType index_type() const override;
 
   /// The edges grouped by their end on one side. Construction gives one grouping; the other is
-  /// built on first need and kept.
+  /// built on first need and kept. A stored graph has both, and checks each on first need.
   [[nodiscard]] const Adjacency& by(Side rows) const { return by(rows, {}); }
   [[nodiscard]] const Adjacency& by(Side rows, const Workers& workers) const;
   /// That grouping if it exists already, or else null.
   [[nodiscard]] const Adjacency* built(Side rows) const;
+  /// That grouping as it lies in a file, or null for a graph in memory.
+  [[nodiscard]] const StoredRows* stored(Side rows) const;
 
   /// The number of edges at each node of a side. Counted on first need, without building
   /// `by(side)`.

@@ -1,0 +1,126 @@
+// Stored graphs. Contents cross as flat NumPy arrays of bytes; Python knows what they stand for.
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "io/convert.h"
+#include "io/stored_graph.h"
+#include "workers.h"
+
+namespace nb = nanobind;
+using nb::literals::operator""_a;
+
+namespace tiga::python {
+namespace {
+
+template <typename Item>
+using VectorIn = nb::ndarray<const Item, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using BytesOut = nb::ndarray<nb::numpy, std::uint8_t, nb::ndim<1>>;
+using ArraysIn = std::vector<std::pair<io::Section, VectorIn<std::uint8_t>>>;
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+template <typename Item>
+std::span<const Item> span_of(const VectorIn<Item>& vector) {
+  return {vector.data(), vector.size()};
+}
+
+std::vector<io::Array> arrays_of(const ArraysIn& given) {
+  std::vector<io::Array> arrays;
+  for (const auto& [section, bytes] : given) {
+    arrays.push_back({section, std::as_bytes(span_of(bytes))});
+  }
+  return arrays;
+}
+
+BytesOut writable(const io::StoredGraph& stored, std::size_t index) {
+  using Memory = std::shared_ptr<std::byte>;
+  const io::Section& section = stored.file->directory().sections.at(index);
+  const Memory memory = stored.file->writable(section);
+  const nb::capsule owner(new Memory(memory),
+                          [](void* held) noexcept { delete static_cast<Memory*>(held); });
+  return {memory.get(), {static_cast<std::size_t>(section.bytes())}, owner};
+}
+
+/// OSError picks its subclass by the number.
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::filesystem::filesystem_error& error) {
+    const bool exists = error.code() == std::errc::file_exists;
+    const std::string text =
+        cat(error.code().message(), exists ? "; pass overwrite=True to replace it" : "");
+    const nb::object path = nb::steal(PyUnicode_DecodeFSDefault(error.path1().c_str()));
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code().value(), text, path).ptr());
+  }
+}
+
+void bind_converter(nb::module_& module) {
+  module.attr("CONVERT_STEPS") = io::kConvertSteps;
+  nb::class_<io::Converter>(module, "Converter")
+      .def(nb::init<const io::Path&, bool, std::int64_t>(), "path"_a, "overwrite"_a, "memory"_a)
+      .def(
+          "add",
+          [](io::Converter& converter, const VectorIn<std::int64_t>& src,
+             const VectorIn<std::int64_t>& dst, const VectorIn<std::uint8_t>& values) {
+            converter.add(span_of(src), span_of(dst), std::as_bytes(span_of(values)));
+          },
+          "src"_a, "dst"_a, "values"_a, Unlocked())
+      .def(
+          "finish",
+          [](io::Converter& converter, std::int64_t num_src, std::int64_t num_dst,
+             const std::optional<io::Section>& values, const ArraysIn& arrays,
+             const io::Progress& progress) {
+            converter.finish(num_src, num_dst, values, arrays_of(arrays), interruptible(1),
+                             progress);
+          },
+          "num_src"_a, "num_dst"_a, "values"_a.none(), "arrays"_a, "progress"_a, Unlocked());
+}
+
+}  // namespace
+
+void bind_files(nb::module_& module) {
+  nb::register_exception_translator(translate);
+  nb::class_<io::Section>(module, "Section")
+      .def(nb::init<std::string, std::string, std::string, std::int64_t, std::vector<std::int64_t>,
+                    bool>(),
+           "group"_a, "name"_a, "dtype"_a, "item_bytes"_a, "shape"_a, "essential"_a)
+      .def_ro("group", &io::Section::group)
+      .def_ro("name", &io::Section::name)
+      .def_ro("dtype", &io::Section::dtype)
+      .def_ro("item_bytes", &io::Section::item_bytes)
+      .def_ro("shape", &io::Section::shape)
+      .def_ro("essential", &io::Section::essential);
+  nb::class_<io::StoredGraph>(module, "StoredGraph")
+      .def_prop_ro("topology", [](const io::StoredGraph& stored) { return stored.graph; })
+      .def_prop_ro("sections",
+                   [](const io::StoredGraph& stored) { return stored.file->directory().sections; })
+      .def("writable", writable, "section"_a)
+      .def(
+          "check",
+          [](const io::StoredGraph& stored, std::size_t index, int threads) {
+            stored.file->check(stored.file->directory().sections.at(index), interruptible(threads));
+          },
+          "section"_a, "threads"_a, Unlocked())
+      .def(
+          "verify",
+          [](const io::StoredGraph& stored, int threads) {
+            io::verify(stored, interruptible(threads));
+          },
+          "threads"_a, Unlocked());
+  module.def("load", &io::load, "path"_a, Unlocked());
+  module.def(
+      "save",
+      [](const Graph& graph, const ArraysIn& arrays, const io::Path& path, bool overwrite,
+         int threads) {
+        io::save(graph, arrays_of(arrays), path, overwrite, interruptible(threads));
+      },
+      "graph"_a, "arrays"_a, "path"_a, "overwrite"_a, "threads"_a, Unlocked());
+  bind_converter(module);
+}
+
+}  // namespace tiga::python

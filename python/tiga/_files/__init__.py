@@ -1,0 +1,1 @@
+"""Stored graphs, and the text formats that graphs arrive in."""
