@@ -69,6 +69,16 @@ TEST(Plan, StoresANarrowEdgeValueThatSavesWideWork) {
   EXPECT_EQ(widest_on_edges(plan), 1);
 }
 
+TEST(Plan, TraversalsThatGatherDifferentWideArraysStayApart) {
+  OneGraph g;
+  const Expr score =
+      g.expr(g.b.fold(Combine::Sum, g.at(g.to_src, {64}) * g.at(g.to_dst, {64}), {0}));
+  const Expr largest = g.expr(g.b.gather(g.reduce(score, Combine::Max), g.to_dst));
+  const Expr weight = g.expr(g.b.broadcast(score - largest, {64}));
+  EXPECT_THAT(titles(cpu_plan(g.finish({g.reduce(weight * g.at(g.to_src, {64}))}))),
+              ElementsAre("step 0: traversal by dst", "step 1: traversal by dst"));
+}
+
 TEST(Plan, ATraversalThatReadsItsNeighboursResultsIsNoSweep) {
   OneGraph g(true);
   const Expr once = g.reduce(g.at(g.to_src, {8}));
