@@ -22,9 +22,18 @@ if(TIGA_SANITIZE)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(tiga_core STATIC ${core_sources})
+foreach(name prelude graph sums)
+  file(READ src/cuda/sources/${name}.cu ${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/cuda/sources/${name}.cu)
+endforeach()
+configure_file(src/cuda/sources.cpp.in cuda_sources.cpp @ONLY)
+add_library(tiga_core STATIC ${core_sources} ${CMAKE_CURRENT_BINARY_DIR}/cuda_sources.cpp)
 target_include_directories(tiga_core PUBLIC src)
-target_link_libraries(tiga_core PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(tiga_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+# Parsing these again for every file would be half of the build.
+set(standard_headers <algorithm> <filesystem> <functional> <map> <memory> <optional> <set> <span>
+                     <sstream> <string> <vector>)
+target_precompile_headers(tiga_core PRIVATE ${standard_headers})
 # Designated initialisers leave defaulted members out on purpose.
 target_compile_options(tiga_core PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
 
@@ -33,5 +42,6 @@ if(TIGA_PYTHON)
 endif()
 if(TIGA_TESTS)
   enable_testing()
+  add_subdirectory(tests/emulator)
   add_subdirectory(tests/cpp)
 endif()

@@ -11,15 +11,17 @@ export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
 
 PIP := "$(BIN)/python" -m pip
 INSTALL := $(PIP) install --quiet --constraint requirements-dev.txt
+# Idle OpenMP threads sleep, since the processes share the cores.
+PYTEST := env -u PYTHONPATH OMP_WAIT_POLICY=passive "$(BIN)/pytest" -q -n $(JOBS)
 # Without isolation and in a folder that is kept, a second build compiles only what changed.
 INCREMENTAL := --no-build-isolation --config-settings=build-dir=build/python
 
 # Folders are listed too, so that removing a file counts as a change.
 PACKAGE_FILES := CMakeLists.txt pyproject.toml \
   $(shell find src python -name __pycache__ -prune -o ! -name _core.pyi ! -name '*.so' -print)
-CXX_FILES := $(shell find src python tests -name '*.cpp' -o -name '*.h')
+CXX_FILES := $(shell find src python tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: help demo install test test-cpp test-python lint lint-python lint-cpp format wheel \
+.PHONY: help demo install test test-cpp test-python test-emulated lint lint-python lint-cpp format wheel \
   check-wheel check-install clean
 .NOTPARALLEL:
 
@@ -31,14 +33,18 @@ demo: install ## Recover a plate's conductivities from its temperatures
 
 install: $(VENV)/tiga.stamp ## Build Tiga and install it into .venv
 
-test: test-cpp test-python ## Run all the tests
+test: test-cpp test-python test-emulated ## Run all the tests
 
 test-cpp: build/sanitize/build.ninja $(VENV)/build.stamp ## The C++ tests, under the sanitizers
 	cmake --build build/sanitize
-	UBSAN_OPTIONS=print_stacktrace=1 build/sanitize/tests/cpp/tiga_tests --gtest_brief=1
+	seq 0 $$(($(JOBS) - 1)) | UBSAN_OPTIONS=print_stacktrace=1 GTEST_TOTAL_SHARDS=$(JOBS) \
+	  xargs -P $(JOBS) -I % env GTEST_SHARD_INDEX=% build/sanitize/tests/cpp/tiga_tests --gtest_brief=1
 
 test-python: install $(VENV)/test.stamp ## The Python tests, against the installed package
-	env -u PYTHONPATH "$(BIN)/pytest" -q
+	$(PYTEST)
+
+test-emulated: install $(VENV)/test.stamp ## The same, as CUDA kernels on an emulated GPU
+	$(PYTEST) --device=emulated -m "not once"
 
 lint: lint-python lint-cpp ## Check formatting, lint and types
 
@@ -80,7 +86,7 @@ $(VENV)/build.stamp: requirements-dev.txt
 	touch $@
 
 $(VENV)/test.stamp: $(VENV)/build.stamp
-	$(INSTALL) hypothesis pytest torch_geometric xxhash
+	$(INSTALL) hypothesis nvidia-cuda-nvrtc pytest pytest-xdist torch_geometric xxhash
 	touch $@
 
 $(VENV)/lint.stamp: $(VENV)/build.stamp
@@ -103,4 +109,5 @@ build/sanitize/build.ninja: | $(VENV)/build.stamp
 # Never built: it gives clang-tidy the command line of every file.
 build/lint/build.ninja: | $(VENV)/build.stamp
 	$(SYSTEM_PACKAGES) test $(PYTHON)
-	cmake -B $(@D) -G Ninja -DTIGA_TESTS=ON -DPython_EXECUTABLE="$(BIN)/python"
+	cmake -B $(@D) -G Ninja -DTIGA_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+	  -DPython_EXECUTABLE="$(BIN)/python"

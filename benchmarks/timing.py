@@ -46,13 +46,13 @@ def median_ms(steps: dict[str, Step], device: str, rounds: int = 7) -> dict[str,
     return {name: 1e3 * statistics.median(run[name] for run in runs) for name in steps}
 
 
-def check(steps: dict[str, Step]) -> None:
+def check(steps: dict[str, Step], tolerance: float = 5e-4) -> None:
     want = steps["eager"]()
     for name, step in steps.items():
         for i, (a, b) in enumerate(zip(step(), want, strict=True)):
             gap, size = (a - b).detach(), b.detach().abs()
             error = float(torch.maximum(gap.norm() / size.norm(), gap.abs().max() / size.max()))
-            if a.shape != b.shape or not error < 5e-4:
+            if a.shape != b.shape or not error < tolerance:
                 message = f"{name}: result {i} differs from eager (relative error {error:.1e})"
                 if name == "tiga":
                     sys.exit(message)

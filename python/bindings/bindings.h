@@ -12,5 +12,6 @@ void bind_graph(nanobind::module_& module);
 void bind_batch(nanobind::module_& module);
 void bind_files(nanobind::module_& module);
 void bind_toolchain(nanobind::module_& module);
+void bind_cuda(nanobind::module_& module);
 
 }  // namespace tiga::python

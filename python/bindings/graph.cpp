@@ -1,4 +1,4 @@
-// Graphs. Ids come in by address, and go out as fresh int64 NumPy arrays that torch then adopts.
+// Graphs. Ids come in by address, and go out as fresh int64 tensors.
 #include "graph/graph.h"
 
 #include <nanobind/ndarray.h>
@@ -23,13 +23,12 @@ using nb::literals::operator""_a;
 namespace tiga::python {
 namespace {
 
-using IdsOut = nb::ndarray<nb::numpy, std::int64_t, nb::ndim<1>>;
-using Count = std::optional<std::int64_t>;
-
-IdsOut to_numpy(const IndexBuffer& ids) {
+Tensor to_tensor(const IndexBuffer& ids) {
   const nb::capsule owner(new IndexBuffer(ids),
                           [](void* held) noexcept { delete static_cast<IndexBuffer*>(held); });
-  return {ids.data(), {static_cast<std::size_t>(ids.size())}, owner};
+  const nb::ndarray<nb::numpy, std::int64_t> array(ids.data(),
+                                                   {static_cast<std::size_t>(ids.size())}, owner);
+  return Tensor(nb::module_::import_("torch").attr("from_numpy")(array));
 }
 
 IndexBuffer widen(IndexSpan ids, const Workers& workers) {
@@ -38,65 +37,57 @@ IndexBuffer widen(IndexSpan ids, const Workers& workers) {
   return copy;
 }
 
-Graph from_csr(const IdsIn& row_ptr, const IdsIn& col_idx, Count num_src, bool wide, int threads) {
-  return without_gil(threads, [&](const Workers& workers) {
+Graph from_csr(const IdsIn& row_ptr, const IdsIn& col_idx, Count num_src, bool wide) {
+  return without_gil([&](const Workers& workers) {
     return Graph::from_csr(to_span(row_ptr), to_span(col_idx),
                            {.num_src = num_src, .wide_indices = wide}, workers);
   });
 }
 
 Graph from_coo(const IdsIn& src, const IdsIn& dst, Count num_src, Count num_dst,
-               const std::array<std::string, 4>& names, bool wide, int threads) {
-  const CooOptions options{
-      .num_src = num_src,
-      .num_dst = num_dst,
-      .wide_indices = wide,
-      .names = {.src = names[0], .dst = names[1], .num_src = names[2], .num_dst = names[3]}};
-  return without_gil(threads, [&](const Workers& workers) {
+               const std::array<std::string, 4>& names, bool wide) {
+  const CooOptions options = coo_options(num_src, num_dst, names, wide);
+  return without_gil([&](const Workers& workers) {
     return Graph::from_coo(to_span(src), to_span(dst), options, workers);
   });
 }
 
-std::tuple<IdsOut, IdsOut> edges(const Graph& graph, int threads) {
+std::tuple<Tensor, Tensor> edges(const Graph& graph) {
   const IndexBuffer src(graph.num_edges(), DType::I64);
   const IndexBuffer dst(graph.num_edges(), DType::I64);
-  without_gil(threads, [&](const Workers& workers) { graph.list_edges(src, dst, workers); });
-  return {to_numpy(src), to_numpy(dst)};
+  without_gil([&](const Workers& workers) { graph.list_edges(src, dst, workers); });
+  return {to_tensor(src), to_tensor(dst)};
 }
 
-std::tuple<IdsOut, IdsOut> csr(const Graph& graph, int threads) {
-  const auto [offsets, neighbours] = without_gil(threads, [&](const Workers& workers) {
+std::tuple<Tensor, Tensor> csr(const Graph& graph) {
+  const auto [offsets, neighbours] = without_gil([&](const Workers& workers) {
     const Adjacency& adjacency = graph.by(Side::Dst, workers);
     return std::tuple(widen(adjacency.offsets, workers), widen(adjacency.neighbours, workers));
   });
-  return {to_numpy(offsets), to_numpy(neighbours)};
+  return {to_tensor(offsets), to_tensor(neighbours)};
 }
 
-IdsOut csr_edge_ids(const Graph& graph, int threads) {
+Tensor csr_edge_ids(const Graph& graph) {
   const IndexBuffer ids(graph.num_edges(), DType::I64);
-  without_gil(threads, [&](const Workers& workers) {
-    list_edge_ids(graph.by(Side::Dst, workers), ids, workers);
-  });
-  return to_numpy(ids);
+  without_gil(
+      [&](const Workers& workers) { list_edge_ids(graph.by(Side::Dst, workers), ids, workers); });
+  return to_tensor(ids);
 }
 
 template <Side kSide>
-IdsOut degrees(const Graph& graph, int threads) {
-  return to_numpy(without_gil(threads, [&](const Workers& workers) {
-    return widen(graph.degrees(kSide, workers), workers);
-  }));
+Tensor degrees(const Graph& graph) {
+  return to_tensor(without_gil(
+      [&](const Workers& workers) { return widen(graph.degrees(kSide, workers), workers); }));
 }
 
-std::tuple<IdsOut, IdsOut, IdsOut> select_in_edges(const Graph& graph, const IdsIn& nodes,
-                                                   int threads) {
-  const EdgeSelection selection = without_gil(
-      threads, [&](const Workers& workers) { return in_edges(graph, to_span(nodes), workers); });
-  return {to_numpy(selection.src), to_numpy(selection.dst), to_numpy(selection.edge_ids)};
+std::tuple<Tensor, Tensor, Tensor> select_in_edges(const Graph& graph, const IdsIn& nodes) {
+  const EdgeSelection selection =
+      without_gil([&](const Workers& workers) { return in_edges(graph, to_span(nodes), workers); });
+  return {to_tensor(selection.src), to_tensor(selection.dst), to_tensor(selection.edge_ids)};
 }
 
-Graph with_self_loops(const Graph& graph, int threads) {
-  return without_gil(threads,
-                     [&](const Workers& workers) { return add_self_loops(graph, workers); });
+Graph with_self_loops(const Graph& graph) {
+  return without_gil([&](const Workers& workers) { return add_self_loops(graph, workers); });
 }
 
 }  // namespace
@@ -108,17 +99,16 @@ void bind_graph(nb::module_& module) {
       .def_prop_ro("num_edges", &AnyGraph::num_edges)
       .def_prop_ro("index_type", &AnyGraph::index_type);
   nb::class_<Graph, AnyGraph>(module, "Graph", "One in the CPU's memory.")
-      .def_static("from_csr", from_csr, "row_ptr"_a, "col_idx"_a, "num_src"_a.none(), "wide"_a,
-                  "threads"_a)
+      .def_static("from_csr", from_csr, "row_ptr"_a, "col_idx"_a, "num_src"_a.none(), "wide"_a)
       .def_static("from_coo", from_coo, "src"_a, "dst"_a, "num_src"_a.none(), "num_dst"_a.none(),
-                  "names"_a, "wide"_a, "threads"_a)
-      .def("edges", edges, "threads"_a)
-      .def("csr", csr, "threads"_a)
-      .def("csr_edge_ids", csr_edge_ids, "threads"_a)
-      .def("in_degree", degrees<Side::Dst>, "threads"_a)
-      .def("out_degree", degrees<Side::Src>, "threads"_a)
-      .def("in_edges", select_in_edges, "nodes"_a, "threads"_a)
-      .def("add_self_loops", with_self_loops, "threads"_a)
+                  "names"_a, "wide"_a)
+      .def("edges", edges)
+      .def("csr", csr)
+      .def("csr_edge_ids", csr_edge_ids)
+      .def("in_degree", degrees<Side::Dst>)
+      .def("out_degree", degrees<Side::Src>)
+      .def("in_edges", select_in_edges, "nodes"_a)
+      .def("add_self_loops", with_self_loops)
       .def("transposed", &Graph::transposed)
       .def("describe", [](const Graph& graph) { return describe(graph); })
       .def(

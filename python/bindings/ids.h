@@ -3,11 +3,12 @@
 
 #include <nanobind/nanobind.h>
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <tuple>
 
-#include "graph/index_array.h"
+#include "graph/graph.h"
 #include "workers.h"
 
 namespace tiga::python {
@@ -26,5 +27,27 @@ auto without_gil(int threads, const Work& work) {
   const nanobind::gil_scoped_release released;
   return work(interruptible(threads));
 }
+
+/// The same, on as many threads as PyTorch has.
+template <typename Work>
+auto without_gil(const Work& work) {
+  return without_gil(
+      nanobind::cast<int>(nanobind::module_::import_("torch").attr("get_num_threads")()), work);
+}
+
+using Count = std::optional<std::int64_t>;
+
+/// `names` are those of src, dst, num_src and num_dst, and must outlive the options.
+inline CooOptions coo_options(Count num_src, Count num_dst, const std::array<std::string, 4>& names,
+                              bool wide) {
+  return {num_src, num_dst, wide, {names[0], names[1], names[2], names[3]}};
+}
+
+/// A torch tensor, which is its type in the stub.
+struct Tensor : nanobind::object {
+  static constexpr auto Name = nanobind::detail::const_name("torch.Tensor");  // NOLINT
+  using object::object;
+  explicit Tensor(object tensor) : object(std::move(tensor)) {}
+};
 
 }  // namespace tiga::python

@@ -11,5 +11,6 @@ NB_MODULE(_core, module) {
   bind_batch(module);
   bind_files(module);
   bind_toolchain(module);
+  bind_cuda(module);
   bind_function(module);
 }

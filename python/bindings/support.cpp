@@ -19,6 +19,7 @@ PyObject* exception_for(ErrorKind kind, PyObject* unsupported) {
     case ErrorKind::Memory: return PyExc_MemoryError;
     case ErrorKind::ZeroDivision: return PyExc_ZeroDivisionError;
     case ErrorKind::Unsupported: return unsupported;
+    case ErrorKind::Device: break;
   }
   return PyExc_RuntimeError;
 }

@@ -1,8 +1,11 @@
 #include "tensors.h"
 
 #include <bit>
+#include <numeric>
 #include <optional>
 
+#include "cuda/target.h"
+#include "services.h"
 #include "support/buffer.h"
 #include "support/error.h"
 #include "workers.h"
@@ -15,46 +18,31 @@ namespace {
 /// Smaller temporaries come from the heap: a tensor takes a microsecond to make.
 constexpr std::int64_t kLargeTemporary = std::int64_t{1} << 16;
 
-/// Positions in the tuple of services.
-constexpr std::size_t kDensify = 0;
-constexpr std::size_t kThreads = 1;
-constexpr std::size_t kNewEmpty = 2;
-
-void* data_of(nb::handle tensor) {
-  return std::bit_cast<void*>(nb::cast<std::uintptr_t>(tensor.attr("data_ptr")()));
-}
-
 class TorchHost final : public runtime::Host {
  public:
-  TorchHost(const nb::tuple& services, std::size_t outputs, bool brief)
+  TorchHost(Services& services, std::size_t outputs, bool brief, bool on_gpu)
       : services_(services),
         outputs_(outputs),
-        workers_(brief ? Workers{} : interruptible(nb::cast<int>(services[kThreads]()))) {}
+        workers_(brief ? Workers{} : interruptible(services.threads())),
+        on_gpu_(on_gpu) {}
 
   void* output(std::size_t index, const ir::Type& type, std::int64_t items) override {
     const nb::gil_scoped_acquire gil;
     nb::list shape;
     if (type.domain != ir::kUniform) shape.append(items);
     for (const std::int64_t extent : type.shape) shape.append(extent);
-    outputs_[index] = new_empty(type.dtype)(shape);
+    outputs_[index] = services_.new_empty(type.dtype)(shape);
     return data_of(outputs_[index]);
   }
 
   std::shared_ptr<void> temporary(std::int64_t bytes) override {
-    if (bytes < kLargeTemporary) {
-      const auto buffer = std::make_shared<Buffer>(bytes, 1, "a temporary");
-      return {buffer, buffer->data()};
-    }
-    const nb::gil_scoped_acquire gil;
-    nb::object tensor = new_empty(DType::U8)(bytes);
-    void* data = data_of(tensor);
-    return {data, [owner = tensor.release()](void* /*data*/) {
-              const nb::gil_scoped_acquire held;
-              owner.dec_ref();
-            }};
+    if (on_gpu_ || bytes >= kLargeTemporary) return services_.allocate(bytes);
+    const auto buffer = std::make_shared<Buffer>(bytes, 1, "a temporary");
+    return {buffer, buffer->data()};
   }
 
   const Workers& workers() override { return workers_; }
+  cuda::Host& cuda() override { return services_; }
 
   [[nodiscard]] nb::list outputs() const {
     nb::list tensors;
@@ -63,13 +51,10 @@ class TorchHost final : public runtime::Host {
   }
 
  private:
-  [[nodiscard]] nb::object new_empty(DType dtype) const {
-    return services_[kNewEmpty + static_cast<std::size_t>(dtype)];
-  }
-
-  const nb::tuple& services_;
+  Services& services_;
   std::vector<nb::object> outputs_;
   Workers workers_;
+  bool on_gpu_;
 };
 
 /// An input, and what keeps its memory alive.
@@ -79,21 +64,22 @@ struct Held {
 };
 
 kernel::Slot slot_for(nb::handle input, const ir::Type& type, std::int64_t items, bool on_edges,
-                      const nb::tuple& services, Held& held) {
+                      bool on_gpu, const Services& services, Held& held) {
   if (PyFloat_Check(input.ptr()) || PyLong_Check(input.ptr())) {
     invariant(type.domain == ir::kUniform && type.bytes() == sizeof(held.number),
               "a misplaced number");
     held.number = type.dtype == DType::F64 ? std::bit_cast<std::int64_t>(nb::cast<double>(input))
                                            : nb::cast<std::int64_t>(input);
-    return {&held.number};
+    return on_gpu ? kernel::Slot{nullptr, held.number} : kernel::Slot{&held.number};
   }
   held.tensor = nb::borrow(input);
   kernel::Slot slot{nullptr, type.bytes()};
   if (nb::cast<bool>(input.attr("is_contiguous")()) && !nb::cast<bool>(input.attr("is_neg")())) {
     slot.data = data_of(input);
   }
-  if (slot.data == nullptr) {
-    const auto dense = nb::cast<nb::tuple>(services[kDensify](input, on_edges));
+  const std::int64_t alignment = on_gpu ? std::gcd(type.bytes(), cuda::kVectorBytes) : 1;
+  if (slot.data == nullptr || (std::bit_cast<std::intptr_t>(slot.data) & (alignment - 1)) != 0) {
+    const auto dense = nb::cast<nb::tuple>(services.densify()(input, on_edges, alignment));
     held.tensor = dense[0];
     slot = {data_of(held.tensor), nb::cast<std::int64_t>(dense[1])};
   }
@@ -108,7 +94,9 @@ kernel::Slot slot_for(nb::handle input, const ir::Type& type, std::int64_t items
 }  // namespace
 
 nb::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& graph,
-                        const nb::sequence& inputs, const nb::tuple& services) {
+                        const nb::sequence& inputs, const nb::tuple& functions) {
+  Services services(functions);
+  const bool on_gpu = services.is_for_gpu();
   const ir::Program& program = executable.program();
   const std::array graphs{&graph};
   const std::vector<std::int64_t> sizes = runtime::sizes_of(program.sets(), graphs);
@@ -119,12 +107,12 @@ nb::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& g
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const ir::Type& type = program.inputs()[i];
     const bool on_edges = static_cast<bool>(program.sets().relation_of(type.domain));
-    slots[i] = slot_for(nb::object(inputs[i]), type, sizes[type.domain.index()], on_edges, services,
-                        held[i]);
+    slots[i] = slot_for(nb::object(inputs[i]), type, sizes[type.domain.index()], on_edges, on_gpu,
+                        services, held[i]);
   }
 
   const bool brief = executable.is_brief(sizes);
-  TorchHost host(services, program.outputs().size(), brief);
+  TorchHost host(services, program.outputs().size(), brief, on_gpu);
   {
     std::optional<nb::gil_scoped_release> released;
     if (!brief) released.emplace();

@@ -1,5 +1,4 @@
-// Running an executable on torch tensors. The extension does not link against torch: it calls the
-// tensors' Python methods, and reads their memory through `data_ptr`.
+// Running an executable on torch tensors, whose memory it reads through `data_ptr`.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -8,8 +7,8 @@
 
 namespace tiga::python {
 
-/// `services` is the tuple that `tiga._tensors` defines. Returns a list of tensors.
+/// `functions` are the `Services` of the graph's device. Returns a list of tensors.
 nanobind::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& graph,
-                              const nanobind::sequence& inputs, const nanobind::tuple& services);
+                              const nanobind::sequence& inputs, const nanobind::tuple& functions);
 
 }  // namespace tiga::python

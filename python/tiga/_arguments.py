@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tiga._graph import Graph
-from tiga._trace.operands import type_settings
+from tiga._trace.autocast import type_settings
 from tiga._trace.value import Traced
 
 if TYPE_CHECKING:
@@ -114,7 +114,8 @@ def bind(
         roles = (("ndata", ndata, graph._num_dst), ("edge", edge, graph._num_edges))
 
     bound: dict[str, FieldDict] = {}
-    key: list[object] = [graph._topology.index_type, type_settings()]
+    device = graph._device.where
+    key: list[object] = [graph._device, graph._topology.index_type, type_settings()]
     for label, fields, rows in roles:
         if type(fields) is not dict:
             fields = {} if fields is None else _as_dict(label, fields)  # noqa: PLW2901
@@ -126,9 +127,12 @@ def bind(
                 key.append(type(tensor))
             shape = tensor.shape
             if not (
-                shape and shape[0] == rows and tensor.is_cpu and tensor.layout is torch.strided
+                shape
+                and shape[0] == rows
+                and tensor.device == device
+                and tensor.layout is torch.strided
             ):
-                raise _unfit(f"{label}[{name!r}]", tensor, rows, _UNITS[label])
+                raise _unfit(f"{label}[{name!r}]", tensor, device, rows, _UNITS[label])
             key += (name, tensor.dtype, shape[1:] if len(shape) > 1 else ())
     return bound, tuple(key)
 
@@ -166,12 +170,13 @@ def _check_kind(label: str, name: object, tensor: object) -> None:
         )
 
 
-def _unfit(field: str, tensor: Tensor, rows: int, unit: str) -> Exception:
+def _unfit(field: str, tensor: Tensor, device: torch.device, rows: int, unit: str) -> Exception:
     if tensor.layout is not torch.strided:
         return TypeError(f"{field} has the layout {tensor.layout}; pass it as .to_dense()")
-    if not tensor.is_cpu:
+    if tensor.device != device:
         return ValueError(
-            f"{field} is on '{tensor.device}', but the graph is on 'cpu'; move it with .to('cpu')"
+            f"{field} is on '{tensor.device}', but the graph is on '{device}'; move it with "
+            f".to('{device}'), or the graph with graph.to('{tensor.device}')"
         )
     return ValueError(
         f"{field} has shape {tuple(tensor.shape)}, but the graph has {rows} {unit}; pass one row "

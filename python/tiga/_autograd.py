@@ -9,7 +9,6 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from tiga import _core
-from tiga._tensors import SERVICES
 
 Input = Tensor | float | int
 Mask = tuple[bool, ...]
@@ -25,16 +24,17 @@ _dispatch_modes = torch._C._len_torch_dispatch_stack
 class Function:
     """A program, compiled on first need for each set of inputs that want gradients."""
 
-    __slots__ = ("_core", "_derivatives", "_plain", "last")
+    __slots__ = ("_core", "_derivatives", "_plain", "_services", "last")
 
-    def __init__(self, function: _core.Function) -> None:
+    def __init__(self, function: _core.Function, services: tuple[object, ...]) -> None:
         self._core = function
+        self._services = services
         self._plain: _core.Executable | None = None
         self._derivatives: dict[Mask, Derivative] = {}
         self.last: _core.Executable | Derivative | None = None
         """What served the last call."""
 
-    def __call__(self, graph: _core.Graph, inputs: Sequence[Input]) -> Sequence[Tensor]:
+    def __call__(self, graph: _core.AnyGraph, inputs: Sequence[Input]) -> Sequence[Tensor]:
         if forward_ad._current_level >= 0 or _under_torch_func():
             _refuse_transforms(inputs)
         if _dispatch_modes() or _under_jit_trace():
@@ -44,19 +44,20 @@ class Function:
             if True in wanted:
                 derivative = self._derivatives.get(wanted)
                 if derivative is None:
-                    derivative = Derivative(self._core.differentiate(wanted), wanted, inputs)
+                    core = self._core.differentiate(wanted)
+                    derivative = Derivative(core, wanted, inputs, self._services)
                     self._derivatives[wanted] = derivative
                 self.last = derivative
                 outputs: Sequence[Tensor] = _apply((derivative, graph), *inputs)
                 return outputs[: derivative.visible]
         return self.run(graph, inputs)
 
-    def run(self, graph: _core.Graph, inputs: Sequence[Input]) -> Sequence[Tensor]:
+    def run(self, graph: _core.AnyGraph, inputs: Sequence[Input]) -> Sequence[Tensor]:
         """Runs the program, unseen by autograd."""
         if self._plain is None:
             self._plain = self._core.compile()
         self.last = self._plain
-        return self._plain.run(graph, inputs, SERVICES)
+        return self._plain.run(graph, inputs, self._services)
 
 
 def _refuse_transforms(inputs: Sequence[Input]) -> None:
@@ -88,7 +89,7 @@ class Backward:
 
     def __init__(self, derivative: "Derivative", present: Mask, wanted: Mask) -> None:
         function, self.arguments, gradients = derivative.core.backward(present, wanted)
-        self.function = Function(function)
+        self.function = Function(function, derivative.services)
         # Both pick from the saved tensors, the saved numbers, None, the cotangents and the results.
         first = len(wanted) + len(present)
         order = [*derivative.tensors, *derivative.numbers, None]
@@ -105,8 +106,15 @@ class Derivative:
     Arguments are numbered through one list: the inputs, the outputs, then the cotangents.
     """
 
-    def __init__(self, core: _core.Derivative, wanted: Mask, inputs: Sequence[Input]) -> None:
+    def __init__(
+        self,
+        core: _core.Derivative,
+        wanted: Mask,
+        inputs: Sequence[Input],
+        services: tuple[object, ...],
+    ) -> None:
         self.core = core
+        self.services = services
         self.executable = core.executable
         self.visible = core.visible
         self.outputs = len(core.differentiable)
@@ -137,10 +145,10 @@ def _wanted_now(ctx: Any, derivative: Derivative) -> Mask:
 class _MessagePassing(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, call: tuple[Derivative, _core.Graph], *inputs: Input
+        ctx: Any, call: tuple[Derivative, _core.AnyGraph], *inputs: Input
     ) -> tuple[Tensor, ...]:
         derivative, graph = call
-        outputs = derivative.executable.run(graph, inputs, SERVICES)
+        outputs = derivative.executable.run(graph, inputs, derivative.services)
         values = [*inputs, *outputs]
         if derivative.tensors:
             ctx.save_for_backward(*map(values.__getitem__, derivative.tensors))

@@ -9,8 +9,9 @@ import torch
 
 from tiga import _core
 from tiga._batched_graph import BatchedGraphField
+from tiga._devices import CPU
 from tiga._graph import Graph
-from tiga._graph_arguments import CPU, as_count
+from tiga._graph_arguments import as_count
 from tiga._graph_join import join_data, join_topologies, listed
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from tiga import _core
+from tiga._devices import Topology
 from tiga._graph import Fields, Graph
 from tiga._graph_arguments import Ids, IdVector
 from tiga._graph_field import GraphField, as_vector, dtype_of
@@ -77,7 +78,7 @@ class BatchedGraphField(GraphField):
     @classmethod
     def _from_parts(
         cls: type[_Self],
-        topology: _core.Graph,
+        topology: Topology,
         data: Mapping[str, Fields],
         members: Tensor,
         real: Tensor,
@@ -216,7 +217,7 @@ class BatchedGraphField(GraphField):
         return super().__repr__().replace("(", f"(n_graphs={self.n_graphs}, ", 1)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"_members": self._members, "_real": self._real}
+        state = super().__getstate__() | {"_members": self._members, "_real": self._real}
         return {name: value for name, value in state.items() if name not in (*_DERIVED, "_stored")}
 
     # With the topology these two say everything, since an edge belongs to the member of its ends.
@@ -238,13 +239,13 @@ class BatchedGraphField(GraphField):
     def _edges(self) -> Items:
         return Items("edges", self._members[self.edges()[1]], self.n_graphs)
 
-    def _bind(self, topology: _core.Graph, data: Mapping[str, Fields]) -> None:
+    def _bind(self, topology: Topology, data: Mapping[str, Fields]) -> None:
         super()._bind(topology, data)
         for name in _DERIVED:
             vars(self).pop(name, None)
 
-    def _map_tensors(self: _Self, change: Callable[[Tensor], Tensor]) -> _Self:
-        batch = super()._map_tensors(change)
+    def _map_tensors(self: _Self, change: Callable[[Tensor], Tensor], topology: Topology) -> _Self:
+        batch = super()._map_tensors(change, topology)
         batch._members, batch._real = change(self._members), change(self._real)
         return batch
 

@@ -7,20 +7,9 @@ from types import MappingProxyType
 
 import torch
 
-from tiga import _core, _llvm
+from tiga import _core, _devices
 from tiga._autograd import Derivative, Function
 from tiga._tensors import DTYPES
-
-
-@dataclass
-class Overrides:
-    """For tests, which compare a program across vector widths and with each rewrite off."""
-
-    vector_bytes: int | None = None
-    without: tuple[str, ...] = ()
-
-
-overrides = Overrides()
 
 
 @dataclass(frozen=True)
@@ -42,19 +31,26 @@ class DataflowNode:
 class Compiled(Function):
     """Call it with a topology and the program's inputs."""
 
-    __slots__ = ("_names",)
+    __slots__ = ("_device", "_names")
 
-    def __init__(self, program: _core.Program, input_names: Sequence[str]) -> None:
+    def __init__(
+        self,
+        program: _core.Program,
+        input_names: Sequence[str],
+        device: _devices.Device,
+        full_precision: bool = True,
+    ) -> None:
         rewrites = _core.Rewrites()
         rewrites.split_sums = os.environ.get("TIGA_SPLIT_LINEAR") != "0"
-        for name in overrides.without:
+        for name in _devices.overrides.without:
             setattr(rewrites, name, False)
         debug = os.environ.get("TIGA_DEBUG", "") not in ("", "0")
-        backend = _llvm.backend(overrides.vector_bytes)
-        super().__init__(_core.Function(program, backend, rewrites, debug))
+        function = _core.Function(program, device.backend(full_precision), rewrites, debug)
+        super().__init__(function, device.services)
+        self._device = device
         self._names = [name.encode(errors="backslashreplace").decode() for name in input_names]
 
-    def explain(self, topology: _core.Graph) -> str:
+    def explain(self, topology: _core.AnyGraph) -> str:
         executable = self._executable()
         visible = self.last.visible if isinstance(self.last, Derivative) else None
         text = executable.explain(topology, self._names, visible)
@@ -70,17 +66,20 @@ class Compiled(Function):
         return text
 
     def code(self, kind: str | None) -> str:
-        if kind in (None, "llvm"):
+        source, assembly = self._device.listings
+        if kind in (None, source):
             return self._executable().source()
-        if kind == "asm":
+        if kind == assembly:
             return self._executable().assembly()
-        reason = ", but the last call ran on the CPU" if kind in ("cuda", "ptx") else ""
-        raise ValueError(f"kind is {kind!r}{reason}; pass 'llvm' or 'asm'")
+        raise ValueError(
+            f"kind is {kind!r}, but the last call ran on {self._device.where}; pass {source!r} or "
+            f"{assembly!r}"
+        )
 
     def dot(self) -> str:
         return self._executable().dot(self._names)
 
-    def dataflow(self, topology: _core.Graph) -> tuple[DataflowNode, ...]:
+    def dataflow(self, topology: _core.AnyGraph) -> tuple[DataflowNode, ...]:
         nodes = []
         for op, inputs, shape, dtype, pairs, step in self._executable().dataflow(topology):
             attrs = dict(pairs)
@@ -93,7 +92,7 @@ class Compiled(Function):
                 shape=tuple(shape),
                 dtype=DTYPES[dtype],
                 attrs=MappingProxyType(attrs),
-                device=torch.device("cpu"),
+                device=self._device.where,
                 step=step,
             )
             nodes.append(node)
@@ -104,7 +103,7 @@ class Compiled(Function):
             raise ValueError("the last call failed before it was compiled; call the kernel again")
         return _executable_of(self.last)
 
-    def _explain_backward(self, derivative: Derivative, topology: _core.Graph) -> str:
+    def _explain_backward(self, derivative: Derivative, topology: _core.AnyGraph) -> str:
         backward = next(iter(derivative.backwards.values()), None)
         if backward is None or backward.function.last is None:
             return "backward: compiled when it first runs; it recomputes the values on edges\n"

@@ -3,12 +3,13 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Literal, SupportsIndex, TypeAlias, TypeVar
+from typing import Any, Literal, SupportsIndex, TypeAlias, TypeVar
 
 import torch
 
-from tiga import _core, _graph_join, _graph_topology
-from tiga._graph_arguments import CPU, Ids, IdVector, as_ids
+from tiga import _graph_join, _graph_topology
+from tiga._devices import Topology, device_for, device_of
+from tiga._graph_arguments import Ids, IdVector, as_ids
 from tiga._graph_data import DataDict
 from tiga._node_names import NodeNames
 
@@ -27,17 +28,18 @@ class Graph:
 
     _names: NodeNames | None = None
 
-    def __init__(self, topology: _core.Graph, *unexpected: object) -> None:
-        if unexpected or not isinstance(topology, _core.Graph):
+    def __init__(self, topology: Topology, *unexpected: object) -> None:
+        if unexpected or not isinstance(topology, Topology):
             raise TypeError(
                 "Graph is not called directly; use Graph.from_coo, from_csr, from_edge_index or "
                 "from_sparse"
             )
         self._bind(topology, {})
 
-    def _bind(self, topology: _core.Graph, data: Mapping[str, Fields]) -> None:
+    def _bind(self, topology: Topology, data: Mapping[str, Fields]) -> None:
         """Takes a topology, and checked copies of the dicts that go with it."""
         self._topology = topology
+        self._device = device_of(topology)
         self._num_src = topology.num_src
         self._num_dst = topology.num_dst
         self._num_edges = topology.num_edges
@@ -53,22 +55,24 @@ class Graph:
             "edata": (self._num_edges, "edges"),
             "gdata": (None, ""),
         }[label]
-        self._data[label] = DataDict(label, rows, unit, fields)
+        self._data[label] = DataDict(label, rows, unit, self._device.where, fields)
 
-    def _derive(self: _Self, topology: _core.Graph, **replaced: Fields) -> _Self:
+    def _derive(self: _Self, topology: Topology, **replaced: Fields) -> _Self:
         """A graph of this class that keeps a subclass's state, and every dict not `replaced`."""
         graph = object.__new__(type(self))
         graph.__dict__.update(self.__dict__)
         graph._bind(topology, self._data | replaced)
         return graph
 
-    def _map_tensors(self: _Self, change: Callable[[torch.Tensor], torch.Tensor]) -> _Self:
-        """The same graph with each of its tensors changed. Subclasses add their own."""
+    def _map_tensors(
+        self: _Self, change: Callable[[torch.Tensor], torch.Tensor], topology: Topology
+    ) -> _Self:
+        """The same edges, as `topology`, with each tensor changed. Subclasses add their own."""
         data = {
             label: {name: change(value) for name, value in fields.items()}
             for label, fields in self._data.items()
         }
-        return self._derive(self._topology, **data)
+        return self._derive(topology, **data)
 
     @staticmethod
     def from_csr(
@@ -173,29 +177,27 @@ class Graph:
     @property
     def device(self) -> torch.device:
         """Where the topology is, and where fields must be."""
-        return CPU
+        return self._device.where
 
     def in_degree(self) -> torch.Tensor:
         """The number of edges into each destination, as int64."""
-        return torch.from_numpy(self._topology.in_degree(torch.get_num_threads()))
+        return self._topology.in_degree()
 
     def out_degree(self) -> torch.Tensor:
         """The number of edges out of each source, as int64."""
-        return torch.from_numpy(self._topology.out_degree(torch.get_num_threads()))
+        return self._topology.out_degree()
 
     def edges(self) -> tuple[torch.Tensor, torch.Tensor]:
         """`(src, dst)` in edge order, as int64 copies."""
-        src, dst = self._topology.edges(torch.get_num_threads())
-        return torch.from_numpy(src), torch.from_numpy(dst)
+        return self._topology.edges()
 
     def resolve_csr(self) -> tuple[torch.Tensor, torch.Tensor]:
         """`(row_ptr, col_idx)` of the edges stably sorted by destination, as int64 copies."""
-        row_ptr, col_idx = self._topology.csr(torch.get_num_threads())
-        return torch.from_numpy(row_ptr), torch.from_numpy(col_idx)
+        return self._topology.csr()
 
     def csr_edge_ids(self) -> torch.Tensor:
         """The edge id at each position of `resolve_csr()`, as an int64 copy."""
-        return torch.from_numpy(self._topology.csr_edge_ids(torch.get_num_threads()))
+        return self._topology.csr_edge_ids()
 
     def in_edges(self, nodes: Ids | int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """`(src, dst, edge_ids)` of the edges into `nodes`: node by node, then in edge order.
@@ -203,21 +205,22 @@ class Graph:
         It reads only those rows. A repeated node repeats its edges.
         """
         ids = as_ids("nodes", [nodes] if isinstance(nodes, int) else nodes)
-        vector = IdVector("nodes", ids[None] if ids.dim() == 0 else ids)
-        src, dst, edge_ids = self._topology.in_edges(vector.span, torch.get_num_threads())
-        return torch.from_numpy(src), torch.from_numpy(dst), torch.from_numpy(edge_ids)
+        vector = IdVector("nodes", ids[None] if ids.dim() == 0 else ids, self.device)
+        return self._topology.in_edges(vector.span)
 
     def to(self: _Self, device: torch.device | str, non_blocking: bool = False) -> _Self:
-        """A new graph on `device`, which must be the CPU, with the same edge order and dicts."""
+        """A new graph on `device`, with the same edge order and dicts."""
         if not isinstance(device, torch.device | str):
             raise TypeError(f"device is {device!r}; pass a torch.device or its name")
         try:
             target = torch.device(device)
         except RuntimeError as error:
-            raise ValueError(f"device is {device!r}, which names no device; pass 'cpu'") from error
-        if target.type != "cpu":
-            raise ValueError(f"device is '{target}', but graphs live on the CPU only; pass 'cpu'")
-        return self._map_tensors(lambda value: value.to(CPU, non_blocking=non_blocking))
+            raise ValueError(
+                f"device is {device!r}, which names no device; pass 'cpu' or 'cuda'"
+            ) from error
+        place = device_for(target, "device")
+        topology = _graph_topology.moved(self._topology, place)
+        return self._map_tensors(lambda x: x.to(place.where, non_blocking=non_blocking), topology)
 
     def pin_memory(self: _Self) -> _Self:
         """A new graph whose dicts hold pinned tensors, for a faster copy to an accelerator.
@@ -226,7 +229,7 @@ class Graph:
         """
         if not torch.accelerator.is_available():
             return copy.copy(self)
-        return self._map_tensors(torch.Tensor.pin_memory)
+        return self._map_tensors(torch.Tensor.pin_memory, self._topology)
 
     def transpose(self: _Self) -> _Self:
         """A new graph with each edge reversed, in the same order. `srcdata` and `dstdata` swap."""
@@ -237,7 +240,7 @@ class Graph:
 
         A node that has a loop already gets a second. The graph must be square.
         """
-        topology = self._topology.add_self_loops(torch.get_num_threads())
+        topology = self._topology.add_self_loops()
         edata = {
             name: torch.cat([value, value.new_ones((self._num_dst, *value.shape[1:]))])
             for name, value in self.edata.items()
@@ -319,6 +322,13 @@ class Graph:
 
     def __copy__(self: _Self) -> _Self:
         return self._derive(self._topology)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_device"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._bind(self._topology, self._data)
 
     def _require_square(self) -> None:
         if self._num_src != self._num_dst:

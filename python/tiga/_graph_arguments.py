@@ -9,27 +9,22 @@ import numpy.typing as npt
 import torch
 
 from tiga import _core
+from tiga._devices import CPU, Device, device_for
 
 Ids: TypeAlias = torch.Tensor | npt.NDArray[np.integer[Any]] | Sequence[Any]
-
-CPU = torch.device("cpu")
 
 _INT64_MAX = torch.iinfo(torch.int64).max
 _CORE_DTYPES = {torch.int32: _core.DType.int32, torch.int64: _core.DType.int64}
 
 
-def require_cpu(name: str, device: torch.device) -> None:
-    """Refuses a device that graphs cannot live on."""
-    if device.type != "cpu":
-        raise ValueError(f"{name} is on {device}, but graphs live on the CPU only; use .cpu()")
-
-
-def require_one_device(**arguments: object) -> None:
-    """Names both devices when tensors disagree, which says more than refusing either."""
+def require_one_device(**arguments: object) -> Device:
+    """The device of the tensors among the arguments, to which lists and arrays will be copied."""
     devices = [(name, x.device) for name, x in arguments.items() if isinstance(x, torch.Tensor)]
     if len({device for _, device in devices}) > 1:
         places = " but ".join(f"{name} is on {device}" for name, device in devices)
-        raise ValueError(f"{places}; move both to the CPU with .cpu()")
+        raise ValueError(f"{places}; move them to one device with .to()")
+    name, where = devices[0] if devices else ("", CPU)
+    return device_for(where, name)
 
 
 def as_count(name: str, value: SupportsIndex | None) -> int | None:
@@ -50,10 +45,10 @@ def as_count(name: str, value: SupportsIndex | None) -> int | None:
 
 
 def as_ids(name: str, value: Ids) -> torch.Tensor:
-    """Ids of any shape as an int32 or int64 tensor on the CPU, copied only where necessary."""
+    """Ids of any shape as an int32 or int64 tensor, copied only where necessary."""
     if not isinstance(value, torch.Tensor):
         return _from_array(name, value)
-    require_cpu(name, value.device)
+    device_for(value.device, name)
     if value.layout != torch.strided or value.is_nested:
         raise TypeError(
             f"{name} is a sparse or nested tensor; pass a dense one, or use Graph.from_sparse"
@@ -63,8 +58,10 @@ def as_ids(name: str, value: Ids) -> torch.Tensor:
     if value.dtype.is_floating_point or value.dtype.is_complex or value.dtype == torch.bool:
         if value.numel() > 0:  # torch.tensor([]) is float32
             raise TypeError(f"{name} has dtype {value.dtype}; pass integers, with .long() say")
-        return torch.empty(value.shape, dtype=torch.int64, device=CPU)
-    return _from_array(name, value.numpy(force=True))
+        return torch.empty(value.shape, dtype=torch.int64, device=value.device)
+    if value.dtype is not torch.uint64:
+        return value.long()
+    return _from_array(name, value.numpy(force=True)).to(value.device)
 
 
 def _from_array(name: str, value: Ids) -> torch.Tensor:
@@ -86,8 +83,9 @@ def _from_array(name: str, value: Ids) -> torch.Tensor:
 class IdVector:
     """One-dimensional ids in plain memory, which stays valid while this object lives."""
 
-    def __init__(self, name: str, value: Ids) -> None:
+    def __init__(self, name: str, value: Ids, device: torch.device | None = None) -> None:
         ids = as_ids(name, value)
+        ids = ids if device is None else ids.to(device)
         if ids.dim() != 1:
             raise ValueError(f"{name} has shape {tuple(ids.shape)}; pass one-dimensional ids")
         # A negated view's memory has the wrong sign, and a lazy tensor of zeros has no memory.

@@ -5,18 +5,21 @@ from typing import Any
 
 import torch
 
-from tiga._graph_arguments import CPU
-
 
 class DataDict(dict[str, torch.Tensor]):
     """A dict that refuses, on assignment, anything but a tensor with the right number of rows."""
 
     def __init__(
-        self, label: str, rows: int | None, unit: str, fields: Mapping[str, torch.Tensor]
+        self,
+        label: str,
+        rows: int | None,
+        unit: str,
+        device: torch.device,
+        fields: Mapping[str, torch.Tensor],
     ) -> None:
         """`label` names the dict and `unit` what its rows stand for. No `rows` allows any shape."""
         super().__init__()
-        self._label, self._rows, self._unit = label, rows, unit
+        self._label, self._rows, self._unit, self._device = label, rows, unit, device
         if not isinstance(fields, Mapping):
             raise TypeError(f"{label} is a {type(fields).__name__}; pass a dict of tensors")
         self.update(fields)
@@ -43,7 +46,7 @@ class DataDict(dict[str, torch.Tensor]):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return DataDict, (self._label, self._rows, self._unit, dict(self))
+        return dict, (dict(self),)  # its graph checks it again, on the device that it is loaded to
 
     def _check(self, name: object, value: object) -> None:
         if not isinstance(name, str):
@@ -51,9 +54,10 @@ class DataDict(dict[str, torch.Tensor]):
         entry = f"{self._label}[{name!r}]"
         if not isinstance(value, torch.Tensor):
             raise TypeError(f"{entry} is a {type(value).__name__}; convert it with torch.as_tensor")
-        if value.device != CPU:
+        if value.device != self._device:
             raise ValueError(
-                f"{entry} is on {value.device} but the graph is on {CPU}; use .to(graph.device)"
+                f"{entry} is on {value.device} but the graph is on {self._device}; use "
+                ".to(graph.device)"
             )
         if self._rows is not None and value.shape[:1] != (self._rows,):
             raise ValueError(

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from tiga import _core, _graph_topology
+from tiga._devices import Topology
 from tiga._graph import Graph
 from tiga._graph_arguments import Ids, IdVector, as_count, as_ids, require_one_device
 from tiga._graph_join import on_host
@@ -133,8 +134,8 @@ class GraphField(Graph):
         graph._indices_backward = None
         return graph
 
-    def _map_tensors(self: _Self, change: Callable[[Tensor], Tensor]) -> _Self:
-        graph = super()._map_tensors(change)
+    def _map_tensors(self: _Self, change: Callable[[Tensor], Tensor], topology: Topology) -> _Self:
+        graph = super()._map_tensors(change, topology)
         if self._indices_backward is not None:
             graph._indices_backward = change(self._indices_backward)
         return graph

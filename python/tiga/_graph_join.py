@@ -1,13 +1,13 @@
 """Joining graphs and their stored fields side by side, on any device."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import torch
 from torch import Tensor
 
 from tiga import _core, _graph_topology
-from tiga._graph_arguments import IdVector
+from tiga._devices import HOST, Topology
 
 if TYPE_CHECKING:
     from tiga._graph import Fields, Graph
@@ -32,9 +32,9 @@ def listed(graphs: Iterable["Graph"], kind: type["Graph"]) -> list["Graph"]:
     return members
 
 
-def join_topologies(graphs: Sequence["Graph"]) -> _core.Graph:
-    topologies = [graph._topology for graph in graphs]
-    if all(isinstance(topology, _core.Graph) for topology in topologies):
+def join_topologies(graphs: Sequence["Graph"]) -> Topology:
+    topologies = [g._topology for g in graphs if isinstance(g._topology, _core.Graph)]
+    if len(topologies) == len(graphs):
         return _core.join(topologies, torch.get_num_threads())
     sources, destinations, num_src, num_dst = [], [], 0, 0
     for graph in graphs:
@@ -85,10 +85,4 @@ def _join_field(label: str, name: str, dicts: Sequence["Fields"]) -> Tensor:
 
 def on_host(graph: "Graph") -> _core.Graph:
     """The graph's edges in the form that the core's algorithms read, wherever it holds them."""
-    if isinstance(graph._topology, _core.Graph):
-        return graph._topology
-    names = ("src", "dst", "num_src", "num_dst")
-    src, dst = (IdVector("edges", ids.cpu()) for ids in graph.edges())
-    return _core.Graph.from_coo(
-        src.span, dst.span, graph.num_src, graph.num_dst, names, False, torch.get_num_threads()
-    )
+    return cast(_core.Graph, _graph_topology.moved(graph._topology, HOST))

@@ -7,19 +7,20 @@ import numpy as np
 import torch
 
 from tiga import _core
-from tiga._graph_arguments import Ids, IdVector, as_count, require_cpu, require_one_device
+from tiga._devices import Device, Topology, device_for, device_of
+from tiga._graph_arguments import Ids, IdVector, as_count, require_one_device
 
 _MATRIX_NAMES = ("matrix's columns", "matrix's rows", "matrix.shape[1]", "matrix.shape[0]")
 
 
 def from_csr(
     row_ptr: Ids, col_idx: Ids, num_src: SupportsIndex | None, *, wide: bool = False
-) -> _core.Graph:
+) -> Topology:
     """The topology whose rows are destinations."""
-    require_one_device(row_ptr=row_ptr, col_idx=col_idx)
-    offsets, sources = IdVector("row_ptr", row_ptr), IdVector("col_idx", col_idx)
-    count = as_count("num_src", num_src)
-    return _core.Graph.from_csr(offsets.span, sources.span, count, wide, torch.get_num_threads())
+    device = require_one_device(row_ptr=row_ptr, col_idx=col_idx)
+    offsets = IdVector("row_ptr", row_ptr, device.where)
+    sources = IdVector("col_idx", col_idx, device.where)
+    return device.from_csr(offsets.span, sources.span, as_count("num_src", num_src), wide)
 
 
 def from_coo(
@@ -30,22 +31,27 @@ def from_coo(
     wide: bool = False,
     *,
     names: tuple[str, str, str, str] = ("src", "dst", "num_src", "num_dst"),
-) -> _core.Graph:
-    """The topology of a list of edges. Errors call the first four arguments by `names`."""
-    require_one_device(**{names[0]: src, names[1]: dst})
-    sources, destinations = IdVector(names[0], src), IdVector(names[1], dst)
-    return _core.Graph.from_coo(
-        sources.span,
-        destinations.span,
-        as_count(names[2], num_src),
-        as_count(names[3], num_dst),
-        names,
-        wide,
-        torch.get_num_threads(),
+    device: Device | None = None,
+) -> Topology:
+    """The topology of a list of edges, by default on their own device.
+
+    Errors call the first four arguments by `names`.
+    """
+    device = device or require_one_device(**{names[0]: src, names[1]: dst})
+    sources = IdVector(names[0], src, device.where)
+    destinations = IdVector(names[1], dst, device.where)
+    sizes = as_count(names[2], num_src), as_count(names[3], num_dst)
+    return device.from_coo(sources.span, destinations.span, *sizes, names, wide)
+
+
+def moved(topology: Topology, device: Device) -> Topology:
+    """The same edges, in the same order, on `device`."""
+    return (
+        topology if device_of(topology) is device else from_coo(*_listed(topology), device=device)
     )
 
 
-def from_sparse(matrix: object) -> tuple[_core.Graph, torch.Tensor]:
+def from_sparse(matrix: object) -> tuple[Topology, torch.Tensor]:
     """The topology in which entry (i, j) is an edge from j to i, and a copy of the values."""
     if isinstance(matrix, torch.Tensor) and matrix.layout != torch.strided:
         return _from_torch(matrix)
@@ -62,15 +68,15 @@ def _require_two_axes(shape: tuple[int, ...]) -> None:
         raise ValueError(f"matrix has the sparse shape {shape}; pass one with two axes")
 
 
-def _from_scipy(coo: Any) -> tuple[_core.Graph, torch.Tensor]:
+def _from_scipy(coo: Any) -> tuple[Topology, torch.Tensor]:
     _require_two_axes(coo.shape)
     rows, columns = coo.shape
     topology = from_coo(coo.col, coo.row, columns, rows, names=_MATRIX_NAMES)
     return topology, torch.from_numpy(np.array(coo.data))
 
 
-def _from_torch(matrix: torch.Tensor) -> tuple[_core.Graph, torch.Tensor]:
-    require_cpu("matrix", matrix.device)
+def _from_torch(matrix: torch.Tensor) -> tuple[Topology, torch.Tensor]:
+    device_for(matrix.device, "matrix")
     _require_two_axes(tuple(matrix.shape[: matrix.dim() - matrix.dense_dim()]))
     rows, columns = matrix.shape[:2]
     # Compressed layouts are read as they are: torch's conversions trust indices nobody has checked.
@@ -88,14 +94,17 @@ def _from_torch(matrix: torch.Tensor) -> tuple[_core.Graph, torch.Tensor]:
     return from_coo(column, row, columns, rows, names=_MATRIX_NAMES), values.clone()
 
 
-def _reduce(topology: _core.Graph) -> tuple[Any, ...]:
-    # As tensors, which a DataLoader's workers hand over in shared memory and not through a pipe.
+def _listed(topology: Topology) -> tuple[torch.Tensor, torch.Tensor, int, int, bool]:
+    """The arguments of `from_coo` that give this topology."""
     wide = topology.index_type == _core.DType.int64
-    src, dst = (
-        torch.from_numpy(ids if wide else ids.astype(np.int32))
-        for ids in topology.edges(torch.get_num_threads())
-    )
-    return from_coo, (src, dst, topology.num_src, topology.num_dst, wide)
+    src, dst = (ids if wide else ids.int() for ids in topology.edges())
+    return src, dst, topology.num_src, topology.num_dst, wide
+
+
+def _reduce(topology: Topology) -> tuple[Any, ...]:
+    # As tensors, which a DataLoader's workers hand over in shared memory and not through a pipe.
+    return from_coo, _listed(topology)
 
 
 copyreg.pickle(_core.Graph, _reduce)
+copyreg.pickle(_core.DeviceGraph, _reduce)

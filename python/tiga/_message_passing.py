@@ -139,7 +139,7 @@ class MessagePassing(nn.Module):
         return _last_compiled(self).ir(stage)
 
     def code(self, kind: str | None = None) -> str:
-        """The last call's generated code, as "llvm" (the default) or "asm"."""
+        """The last call's generated code, as "llvm" or "asm", or on a GPU as "cuda" or "ptx"."""
         return _last_compiled(self).code(kind)
 
     def dot(self) -> str:
@@ -247,7 +247,7 @@ def _trace_and_run(
     if guards is not None and guards.hold(kernel, params):
         remember(variants.shortcuts, key, _shortcut(guards, compiled, traced))
     variants.last = (compiled, topology, traced.eager_node)
-    draw_seeds(traced.names, traced.arguments)
+    draw_seeds(traced.names, traced.arguments, traced.device.where)
     result = _nested(compiled(topology, traced.arguments), traced.structure)
     return result if traced.eager_node is None else _reference.run_node(call, result, traced=False)
 

@@ -9,8 +9,8 @@ from torch.utils._pytree import TreeSpec
 
 from tiga import _core
 from tiga._compiled import Compiled
+from tiga._trace.autocast import type_settings
 from tiga._trace.call import Recording
-from tiga._trace.operands import type_settings
 from tiga._trace.purity import Guards
 from tiga._trace.scope import Refusal
 
@@ -19,7 +19,7 @@ from tiga._trace.scope import Refusal
 MAX_VARIANTS = 128
 
 _KEYWORDS = ("src", "dst", "edge", "ndata")
-_traits = attrgetter("__class__", "dtype", "shape", "is_cpu", "layout")
+_traits = attrgetter("__class__", "dtype", "shape", "device", "layout")
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
@@ -44,7 +44,9 @@ class Repeat:
 
     __slots__ = ("_fields", "_kinds", "_settings", "_template", "last", "shortcut", "topology")
 
-    def __init__(self, shortcut: Shortcut, topology: _core.Graph, roles: tuple[Any, ...]) -> None:
+    def __init__(
+        self, shortcut: Shortcut, topology: _core.AnyGraph, roles: tuple[Any, ...]
+    ) -> None:
         self.shortcut = shortcut
         self.topology = topology
         self.last = (shortcut.compiled, topology, None)
@@ -85,7 +87,7 @@ class Variants:
     """
 
     def __init__(self) -> None:
-        self.compiled: OrderedDict[tuple[_core.Program, tuple[str, ...]], Compiled] = OrderedDict()
+        self.compiled: OrderedDict[tuple[object, ...], Compiled] = OrderedDict()
         # By the key of a call's fields. None marks those calls that must always be traced.
         self.shortcuts: OrderedDict[tuple[object, ...], Shortcut | None] = OrderedDict()
         self.repeat: Repeat | None = None
@@ -93,10 +95,10 @@ class Variants:
         self.hits = 0
         self.misses = 0
         # What the last call ran, on which graph, and what it could not compile.
-        self.last: tuple[Compiled | None, _core.Graph, Refusal | None] | None = None
+        self.last: tuple[Compiled | None, _core.AnyGraph, Refusal | None] | None = None
 
     def find(self, recording: Recording) -> Compiled:
-        key = (recording.program, recording.names)
+        key = (recording.program, recording.names, recording.device, recording.full_precision)
         found = self.compiled.get(key)
         if found is None:
             made = Compiled(*key)

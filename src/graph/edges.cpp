@@ -4,7 +4,7 @@
 #include <numeric>
 #include <vector>
 
-#include "support/error.h"
+#include "graph/validate.h"
 
 namespace tiga {
 namespace {
@@ -13,12 +13,7 @@ namespace {
 std::vector<std::int64_t> selection_offsets(const Adjacency& adjacency, IndexSpan nodes) {
   std::vector<std::int64_t> offsets(nodes.size() + 1);
   for (std::int64_t item = 0; item < nodes.size(); ++item) {
-    const std::int64_t node = nodes[item];
-    if (node < 0 || node >= adjacency.rows) {
-      fail(ErrorKind::Index, "nodes[", item, "] is ", node, ", but the graph has ", adjacency.rows,
-           " destinations; pass ids from 0 to num_dst - 1");
-    }
-    offsets[item + 1] = offsets[item] + adjacency.degree(node);
+    offsets[item + 1] = offsets[item] + adjacency.degree(nodes[item]);
   }
   return offsets;
 }
@@ -26,6 +21,7 @@ std::vector<std::int64_t> selection_offsets(const Adjacency& adjacency, IndexSpa
 }  // namespace
 
 EdgeSelection in_edges(const Graph& graph, IndexSpan nodes, const Workers& workers) {
+  validate_destinations(HostIds(nodes, workers), graph);
   const Adjacency& adjacency = graph.by(Side::Dst, workers);
   const std::vector<std::int64_t> offsets = selection_offsets(adjacency, nodes);
   const std::int64_t total = offsets.back();
@@ -46,10 +42,7 @@ EdgeSelection in_edges(const Graph& graph, IndexSpan nodes, const Workers& worke
 
 Graph add_self_loops(const Graph& graph, const Workers& workers) {
   const std::int64_t nodes = graph.num(Side::Dst);
-  if (graph.num(Side::Src) != nodes) {
-    fail(ErrorKind::Value, "add_self_loops needs a square graph, but num_src is ",
-         graph.num(Side::Src), " and num_dst is ", nodes, "; build the graph with equal sizes");
-  }
+  const CooOptions options = options_for_self_loops(graph);
   const std::int64_t edges = graph.num_edges();
   const DType dtype = graph.index_type();
   const IndexBuffer src(edges + nodes, dtype);
@@ -60,9 +53,7 @@ Graph add_self_loops(const Graph& graph, const Workers& workers) {
   };
   src.visit(append_loops);
   dst.visit(append_loops);
-  return Graph::from_coo(src.view(), dst.view(),
-                         {.num_src = nodes, .num_dst = nodes, .wide_indices = dtype == DType::I64},
-                         workers);
+  return Graph::from_coo(src.view(), dst.view(), options, workers);
 }
 
 }  // namespace tiga

@@ -88,7 +88,8 @@ Graph::Graph(Adjacency by_dst, std::int64_t num_src)
 
 Graph Graph::from_csr(IndexSpan row_ptr, IndexSpan col_idx, const CsrOptions& options,
                       const Workers& workers) {
-  const auto [num_src, num_dst] = validate_csr(row_ptr, col_idx, options, workers);
+  const auto [num_src, num_dst] =
+      validate_csr(HostIds(row_ptr, workers), HostIds(col_idx, workers), options);
   const DType dtype = choose_index_type(num_src, num_dst, col_idx.size(), options.wide_indices);
   return {make_adjacency(copy_as(row_ptr, dtype, workers), copy_as(col_idx, dtype, workers)),
           num_src};
@@ -96,7 +97,8 @@ Graph Graph::from_csr(IndexSpan row_ptr, IndexSpan col_idx, const CsrOptions& op
 
 Graph Graph::from_coo(IndexSpan src, IndexSpan dst, const CooOptions& options,
                       const Workers& workers) {
-  const auto [num_src, num_dst] = validate_coo(src, dst, options, workers);
+  const auto [num_src, num_dst] =
+      validate_coo(HostIds(src, workers), HostIds(dst, workers), options);
   const DType dtype = choose_index_type(num_src, num_dst, src.size(), options.wide_indices);
   return {group_edges(dst, src, num_dst, dtype, workers), num_src};
 }

@@ -10,6 +10,8 @@ struct Slot {
   const void* data = nullptr;
   /// Bytes from one item to the next. Only inputs on edges may be other than dense: making those
   /// contiguous could take edges x features of memory.
+  ///
+  /// A GPU's kernel may be given a number by value: `data` is then null, and these are its bits.
   std::int64_t stride = 0;
 };
 

@@ -243,6 +243,20 @@ Val Builder::call(std::string function, const Vals& operands) {
               operands.at(0).type());
 }
 
+Val Builder::intrinsic(std::string name, const Vals& operands, Type result) {
+  const Reg reg = state_->scopes.new_register(result);
+  state_->scopes.append({.opcode = Opcode::Intrinsic,
+                         .operands = regs_of(operands),
+                         .results = {reg},
+                         .text = std::move(name)});
+  return {*this, reg};
+}
+
+void Builder::intrinsic(std::string name, const Vals& operands) {
+  state_->scopes.append(
+      {.opcode = Opcode::Intrinsic, .operands = regs_of(operands), .text = std::move(name)});
+}
+
 Val Builder::offset(Val address, Val index, std::int64_t bytes) {
   index = cast(index, kIndex.dtype);
   if (bytes == 0 || constant_of(index)) {

@@ -78,6 +78,8 @@ class Builder {
   Val extract(Val vector, int lane) { return shuffle({vector}, {lane}); }
   Val any(Val mask);
   Val call(std::string function, const Vals& operands);
+  Val intrinsic(std::string name, const Vals& operands, Type result);
+  void intrinsic(std::string name, const Vals& operands);
 
   /// `index` is a scalar of any integer type.
   Val offset(Val address, Val index, std::int64_t bytes);

@@ -22,12 +22,15 @@ const Place& Frame::place_of(ir::Value value) const {
   return *find(value);
 }
 
-Place Frame::table_row(const Place& table, std::int64_t row_size, ir::Value index, Val slot) const {
+Val Frame::picked(ir::Value index, std::int64_t rows, Val slot) const {
   Builder& b = builder();
-  const Val picked =
-      b.cast(block.item_of(place_of(index), slot).load({b.index(0)}, 0, 1), DType::I64);
-  Place row = table.item(b.index(0));
-  row.base = row.address({b.to_index(min(max(picked, 0), (table.size / row_size) - 1)) * row_size});
+  const Val number = block.item_of(place_of(index), slot).load({b.index(0)}, 0, 1);
+  return b.to_index(min(max(b.cast(number, DType::I64), 0), rows - 1));
+}
+
+Place Frame::table_row(const Place& table, std::int64_t row_size, ir::Value index, Val slot) const {
+  Place row = table.item(builder().index(0));
+  row.base = row.address({picked(index, table.size / row_size, slot) * row_size});
   row.size = row_size;
   return row;
 }

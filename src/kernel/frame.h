@@ -45,7 +45,9 @@ struct Frame {
   [[nodiscard]] const Place* find(ir::Value value) const;
   /// Where a value is that the stages keep in memory, perhaps in another shape.
   [[nodiscard]] const Place& place_of(ir::Value value) const;
-  /// The row of `table` that the integer `index` picks for a slot.
+  /// Which of `rows` rows the integer `index` picks for a slot.
+  [[nodiscard]] Val picked(ir::Value index, std::int64_t rows, Val slot) const;
+  /// That row of `table`.
   [[nodiscard]] Place table_row(const Place& table, std::int64_t row_size, ir::Value index,
                                 Val slot) const;
   [[nodiscard]] const Place& destination(const Sink& sink) const {

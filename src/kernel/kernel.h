@@ -29,16 +29,17 @@ inline constexpr Type kPointer{DType::I64, 1, true};
 using Reg = Id<struct RegTag>;
 
 enum class Opcode : std::uint8_t {
-  Constant,  ///< `scalar` in every lane.
-  LaneIds,   ///< 0, 1, 2, ...
-  Math,      ///< `math`, lane by lane.
-  Cast,      ///< By value, as `Scalar::to`. A float out of an integer's range gives some value.
-  Bitcast,   ///< Between element types of one size.
-  Splat,     ///< A scalar in every lane.
-  Pack,      ///< One scalar a lane.
-  Shuffle,   ///< Lanes `numbers` of the operands laid end to end; a single one is a scalar.
-  Any,       ///< Whether any lane of a bool vector is true.
-  Call,      ///< The C maths function `text`, on scalars.
+  Constant,   ///< `scalar` in every lane.
+  LaneIds,    ///< 0, 1, 2, ...
+  Math,       ///< `math`, lane by lane.
+  Cast,       ///< By value, as `Scalar::to`. A float out of an integer's range gives some value.
+  Bitcast,    ///< Between element types of one size.
+  Splat,      ///< A scalar in every lane.
+  Pack,       ///< One scalar a lane.
+  Shuffle,    ///< Lanes `numbers` of the operands laid end to end; a single one is a scalar.
+  Any,        ///< Whether any lane of a bool vector is true.
+  Call,       ///< The C maths function `text`, on scalars.
+  Intrinsic,  ///< The target's operation `text`. It stays where it is, and has at most one result.
 
   Offset,    ///< (address, index): the address `index * numbers[0]` bytes on.
   Load,      ///< (address[, count]): only the first `count` lanes are read; the others are zero.

@@ -32,6 +32,7 @@ Val Place::address(const Element& element) const {
 
 Val Place::load(const Element& first, std::int64_t stride, int lanes) const {
   Builder& b = base.builder();
+  if (held.present()) return held;
   if (stride == 0) lanes = 1;
   if (lanes == 1 || (stride == 1 && !plane_stride.present())) {
     const Type type{dtype, lanes};

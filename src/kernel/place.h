@@ -26,6 +26,9 @@ struct Place {
   /// Whether a whole vector of items can be reached from any item.
   bool padded = false;
 
+  /// The only element, where that is in a register and perhaps nowhere else.
+  Val held;
+
   /// Items side by side, each row-major.
   static Place rows(Val base, Indexing indexing, const ir::Type& type);
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr auto kOpcodeNames = std::to_array<std::string_view>(
     {"constant", "lane_ids", "math", "cast", "bitcast", "splat", "pack", "shuffle", "any", "call",
-     "offset", "load", "store", "prefetch", "for", "while", "if", "note"});
+     "intrinsic", "offset", "load", "store", "prefetch", "for", "while", "if", "note"});
 static_assert(kOpcodeNames.size() == static_cast<std::size_t>(Opcode::Note) + 1);
 
 /// Numbers the registers in order of appearance, and shows constants where they are used.
@@ -79,6 +79,7 @@ class Listing {
       case Opcode::Math: return cat(ir::info(in.math).name, ' ', operands);
       case Opcode::Shuffle: return cat("shuffle ", operands, " [", join(in.numbers), ']');
       case Opcode::Call: return cat("call ", in.text, '(', operands, ')');
+      case Opcode::Intrinsic: return cat(in.text, '(', operands, ')');
       case Opcode::Offset: return cat("offset ", operands, " * ", in.numbers[0]);
       case Opcode::Note: return "// " + in.text;
       default:

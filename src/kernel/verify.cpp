@@ -142,9 +142,14 @@ class Verifier {
              types_of(in.blocks[index].yields) == yields;
     };
     switch (in.opcode) {
-      case Opcode::For:
-        return in.blocks.size() == 1 && operands == prefixed({kIndex, kIndex, kIndex}, results) &&
-               block_is(0, prefixed({kIndex}, results), results);
+      case Opcode::Intrinsic: return in.blocks.empty() && results.size() <= 1;
+      case Opcode::For: {
+        const Type counter =
+            !operands.empty() && operands[0] == Type{DType::I32} ? operands[0] : kIndex;
+        return in.blocks.size() == 1 &&
+               operands == prefixed({counter, counter, counter}, results) &&
+               block_is(0, prefixed({counter}, results), results);
+      }
       case Opcode::While:
         return in.blocks.size() == 2 && operands == results && block_is(0, results, {kCondition}) &&
                block_is(1, results, results);

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <memory>
 
+#include "cuda/host.h"
 #include "ir/type.h"
+#include "support/error.h"
 #include "support/parallel.h"
 
 namespace tiga::runtime {
@@ -22,6 +24,8 @@ class Host {
   /// Memory that passes a value between steps, released after the last that reads it.
   virtual std::shared_ptr<void> temporary(std::int64_t bytes) = 0;
   virtual const Workers& workers() = 0;
+  /// For a call on a GPU, on which the memory above is then too.
+  virtual cuda::Host& cuda() { bug("the host has no GPU"); }
 };
 
 }  // namespace tiga::runtime

@@ -12,7 +12,15 @@
 namespace tiga {
 
 /// What went wrong. A host language maps these to its own exceptions.
-enum class ErrorKind : std::uint8_t { Value, Type, Index, Memory, ZeroDivision, Unsupported };
+enum class ErrorKind : std::uint8_t {
+  Value,
+  Type,
+  Index,
+  Memory,
+  ZeroDivision,
+  Unsupported,
+  Device
+};
 
 /// A mistake in the input. The message names the argument, the value received and the remedy.
 class Error : public std::runtime_error {

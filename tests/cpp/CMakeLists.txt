@@ -4,6 +4,9 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tiga_tests ${test_sources})
 target_include_directories(tiga_tests PRIVATE .)
 target_link_libraries(tiga_tests PRIVATE tiga_core GTest::gmock GTest::gtest_main)
+target_precompile_headers(tiga_tests PRIVATE ${standard_headers} <gmock/gmock.h>)
+add_dependencies(tiga_tests cuda_emulator)
+target_compile_definitions(tiga_tests PRIVATE CUDA_EMULATOR="$<TARGET_FILE:cuda_emulator>")
 add_test(NAME tiga_tests COMMAND tiga_tests)
 
 # The tests compile kernels with the system's LLVM, 15 or later, through its C API.

@@ -8,6 +8,8 @@ import pytest
 
 import tiga as tg
 
+pytestmark = pytest.mark.cpu_only("the pages show what the CPU prints")
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)

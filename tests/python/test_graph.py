@@ -298,6 +298,7 @@ def test_pickle_keeps_sizes_order_and_width(case, wide):
     assert other._topology.index_type == graph._topology.index_type
 
 
+@pytest.mark.cpu_only("a graph on a GPU has no chunks")
 def test_explain(graph):
     assert graph.explain().splitlines()[:4] == [
         "Graph(num_src=3, num_dst=3, num_edges=2, device='cpu')",

@@ -48,8 +48,7 @@ VALUE_ERRORS = {
     "edge_index has rows of different lengths": lambda: edge_index([[0, 1], [1]]),
     "edge_index[1][0] is 2, but num_nodes is 2": lambda: edge_index([[0], [2]], 2),
     "src is on cpu but dst is on meta": lambda: coo(torch.tensor([0]), META),
-    "src is on meta, but graphs live on the CPU only": lambda: coo(META, META),
-    "device is 'cuda:1', but graphs live on the CPU only": lambda: square().to("cuda:1"),
+    "src is on meta, but graphs live on the CPU or on CUDA": lambda: coo(META, META),
     "device is 'gpu', which names no device": lambda: square().to("gpu"),
     "rows is 'source'; pass 'dst' or 'src'": lambda: sparse(scipy.sparse.eye(2), rows="source"),
     "matrix has the sparse shape (2, 2, 2)": lambda: sparse(torch.ones(2, 2, 2).to_sparse()),
@@ -100,9 +99,6 @@ MEMORY_ERRORS = {
     f"num_nodes is {10**30}, beyond any memory": lambda: edge_index([[], []], 10**30),
     f"src holds {2**64 - 1}, beyond any memory": lambda: coo(np.uint64([2**64 - 1]), [0]),
     "a copy of src needs 7.3 TiB": lambda: coo(*torch.tensor(0).expand(2, 10**12)),
-    "an array of 1000000000000 ids needs 7.3 TiB": lambda: csr(
-        [0, 10**6], np.zeros(10**6, int)
-    ).in_edges(np.zeros(10**6, int)),
 }
 MISTAKES = [
     pytest.param(kind, message, mistake, id=message)
@@ -121,6 +117,12 @@ MISTAKES = [
 def test_mistake(kind, message, mistake):
     with pytest.raises(kind, match=re.escape(message)):
         mistake()
+
+
+@pytest.mark.cpu_only("a GPU's allocator raises an error of its own")
+def test_a_selection_beyond_any_memory():
+    with pytest.raises(MemoryError, match="an array of 1000000000000 ids needs 7.3 TiB"):
+        csr([0, 10**6], np.zeros(10**6, int)).in_edges(np.zeros(10**6, int))
 
 
 def test_a_refused_update_stores_nothing():

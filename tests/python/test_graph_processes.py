@@ -49,6 +49,7 @@ class RandomGraphs(torch.utils.data.Dataset):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.cpu_only("CUDA does not survive a fork")
 def test_forked_workers_build_graphs_and_send_them_back():
     tg.Graph.from_edge_index(random_edges(0))  # The parent has used its threads.
     loader = torch.utils.data.DataLoader(
@@ -62,6 +63,7 @@ def test_forked_workers_build_graphs_and_send_them_back():
         assert torch.equal(graph.ndata["degree"], torch.bincount(edges[0], minlength=NODES))
 
 
+@pytest.mark.once
 def test_a_child_that_was_forked_before_the_import():
     script = """
 import os, signal, torch
@@ -77,6 +79,7 @@ assert os.wait()[1] == 0
     assert run_python(script) == "1000000"
 
 
+@pytest.mark.once
 def test_ctrl_c_abandons_a_transposition():
     # The signal comes from a thread that can run only once the core has released the GIL.
     script = """

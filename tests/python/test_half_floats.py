@@ -16,10 +16,16 @@ def dtype(request):
     return request.param
 
 
-def assert_rounded_once(actual, exact, dtype):
+@pytest.fixture
+def product_error(request):
+    """Products with half weights run on a GPU's tensor cores, whose factors have 11 bits."""
+    return 2e-5 if request.config.getoption("device") == "cpu" else 2**-10
+
+
+def assert_rounded_once(actual, exact, dtype, error=2e-5):
     """Within half a unit in the last place, and what float32 loses."""
     assert actual.dtype is dtype
-    slack = 2e-5 * float(exact.detach().abs().max())
+    slack = error * float(exact.detach().abs().max())
     assert_close(actual.double(), exact.double(), rtol=torch.finfo(dtype).eps / 2, atol=slack)
 
 
@@ -72,7 +78,7 @@ def test_values_and_gradients_are_rounded_once(dtype, reducer, width):
         assert_rounded_once(actual, expected, dtype)
 
 
-def test_a_network_and_a_table_to_second_order(dtype):
+def test_a_network_and_a_table_to_second_order(dtype, product_error):
     def derivatives(method, x, w, table):
         def edge(src, dst, edge):
             return F.linear(torch.cat([src.x, dst.x - src.x], 1), w).tanh() * table[edge.kind]
@@ -87,7 +93,7 @@ def test_a_network_and_a_table_to_second_order(dtype):
     exact = derivatives("reference", *(x.double().requires_grad_() for x in halves))
     actual = derivatives("forward", *(x.requires_grad_() for x in halves))
     for got, expected in zip(actual[:4], exact, strict=False):
-        assert_rounded_once(got, expected, dtype)
+        assert_rounded_once(got, expected, dtype, product_error)
     for got, expected in zip(actual[4:], exact[4:], strict=True):  # torch adds two halves here
         assert_close(got.double(), expected, rtol=0, atol=2 * torch.finfo(dtype).eps)
 
@@ -190,14 +196,16 @@ def test_autocast_is_part_of_every_key():
             assert {kernel(GRAPH, ndata={"m": m}).dtype for _ in range(4)} == {dtype}
 
 
-def test_training_under_autocast_gives_float32_gradients():
+def test_training_under_autocast_gives_float32_gradients(product_error):
     torch.manual_seed(0)
     network, x = nn.Sequential(nn.Linear(8, 16), nn.SiLU(), nn.Linear(16, 8)), randn(4, 8).float()
     kernel = kernel_of(lambda src, dst, edge: network(src.x * dst.x))
     with torch.autocast("cpu"):
         result = kernel(GRAPH, ndata={"x": x})
     expected = summed(network(x[SRC] * x[DST]))
-    assert_rounded_once(result, expected, torch.bfloat16)
-    assert_close(
-        *(torch.autograd.grad(y.sum(), [x, *network.parameters()]) for y in (result, expected))
+    assert_rounded_once(result, expected, torch.bfloat16, product_error)
+    gradients = (
+        torch.autograd.grad(y.sum(), [x, *network.parameters()]) for y in (result, expected)
     )
+    for actual, exact in zip(*gradients, strict=True):
+        assert_rounded_once(actual, exact, torch.float32, product_error)

@@ -14,6 +14,8 @@ import pytest
 
 from tiga import _core, _llvm, _llvm_compiler
 
+pytestmark = pytest.mark.once
+
 
 def source(term, function="cbrt"):
     """A kernel that replaces x by function(x) + term."""

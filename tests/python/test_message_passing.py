@@ -207,6 +207,7 @@ def test_four_threads_share_kernels():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader will create")
+@pytest.mark.cpu_only("CUDA does not survive a fork")
 def test_a_forked_worker_runs_old_variants_and_compiles_new_ones():
     kernel = kernel_of(lambda src, dst, edge: src.x.sin())
     generator = torch.Generator().manual_seed(0)

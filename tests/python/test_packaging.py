@@ -12,6 +12,8 @@ import pytest
 import tiga
 from tiga import _core
 
+pytestmark = pytest.mark.once
+
 PACKAGE = Path(tiga.__file__).parent
 OPENMP = re.compile(r"lib(g|i)?omp")
 

@@ -11,7 +11,7 @@ import torch
 
 from random_programs import RandomProgram
 from random_reducers import REDUCERS
-from tiga import _compiled, _core
+from tiga import _core, _devices
 from tiga._variants import Variants
 
 FIRST_SEED = int(os.environ.get("TIGA_TEST_FIRST_SEED", "0"))
@@ -80,7 +80,7 @@ def test_kernels_agree_with_torch(seed, monkeypatch):
     print(program)
     expected = derivatives(program.oracle, program, torch.float64, 2)
     for dtype, vector_bytes, without, highest in settings(seed):
-        monkeypatch.setattr(_compiled, "overrides", _compiled.Overrides(vector_bytes, without))
+        monkeypatch.setattr(_devices, "overrides", _devices.Overrides(vector_bytes, without))
         actual = derivatives(program.compiled, program, dtype, highest)
         for order, pair in enumerate(zip(actual, expected, strict=False)):
             label = f"{dtype}, vectors of {vector_bytes} bytes, without {without}, order {order}"

@@ -33,6 +33,7 @@ def on_fake_tensors(model, x):
 @pytest.mark.parametrize(
     "record", [torch.jit.trace, lambda model, x: make_fx(model)(x), on_fake_tensors]
 )
+@pytest.mark.cpu_only("the recorder would see the tests carry the call to the GPU")
 def test_a_recorder_that_would_miss_the_kernel_is_refused(record, warm):
     model, x = Model(), randn(4, 3).detach()
     for _ in range(3 * warm):

@@ -1,7 +1,7 @@
 """A user's reducer, traced into a program or run eagerly."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -70,13 +70,13 @@ def _trace_fold(
 def eager(reducer: Reducer, messages: Sequence[Tensor], dst: Tensor, num_dst: int) -> Any:
     """Folds all rows at once: step k takes the k-th edge of each row that has one."""
     state = State(reducer)
-    lifted, forms = state.lift(_copies(messages), len(dst), functools.partial(_repeat, len(dst)))
+    lifted, forms = state.lift(_copies(messages), len(dst), _repeater(dst))
     with torch.no_grad():
-        forms = state.widened(forms, _step(state, _first(state, forms, len(dst)), lifted))
-        state.require_unchanged(forms, _step(state, _first(state, forms, len(dst)), lifted))
+        forms = state.widened(forms, _step(state, state.first(forms, _repeater(dst)), lifted))
+        state.require_unchanged(forms, _step(state, state.first(forms, _repeater(dst)), lifted))
 
     places, edges, counts = _schedule(dst, num_dst)
-    running, finished = _first(state, forms, num_dst), []
+    running, finished = state.first(forms, _repeater(places)), []
     for right in zip(*(torch.split(part[edges], counts) for part in lifted), strict=True):
         count = len(right[0])
         if count < len(running[0]):
@@ -95,21 +95,22 @@ def _schedule(dst: Tensor, num_dst: int) -> tuple[Tensor, Tensor, list[int]]:
     """
     places = torch.bincount(dst, minlength=num_dst).argsort(descending=True).argsort()
     rows, edges = torch.sort(places[dst], stable=True)
-    steps = torch.arange(len(rows)) - torch.searchsorted(rows, rows)
+    steps = torch.arange(len(rows), device=rows.device) - torch.searchsorted(rows, rows)
     return places, edges[steps.argsort(stable=True)], torch.bincount(steps, minlength=1).tolist()
 
 
-def _repeat(rows: int, part: Part, form: Form) -> Tensor:
-    return torch.as_tensor(part, dtype=form.dtype).expand(rows, *form.shape).clone()
+def _repeater(like: Tensor) -> Callable[[Part, Form], Tensor]:
+    """What repeats a part of a state for each row of `like`, on its device."""
 
+    def repeat(part: Part, form: Form) -> Tensor:
+        one = torch.as_tensor(part, dtype=form.dtype, device=like.device)
+        return one.expand(len(like), *form.shape).clone()
 
-def _first(state: State, forms: Sequence[Form], rows: int) -> list[Tensor]:
-    return state.first(forms, functools.partial(_repeat, rows))
+    return repeat
 
 
 def _step(state: State, left: Sequence[Tensor], right: Sequence[Tensor]) -> list[Tensor]:
-    rows = len(right[0])
-    return state.combine(_copies(left), _copies(right), rows, functools.partial(_repeat, rows))
+    return state.combine(_copies(left), _copies(right), len(right[0]), _repeater(right[0]))
 
 
 def _copies(tensors: Sequence[Tensor]) -> list[Tensor]:

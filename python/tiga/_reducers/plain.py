@@ -39,8 +39,8 @@ def _winners(message: Tensor, dst: Tensor, num_dst: int, *, largest: bool) -> Te
     best = values.new_zeros(num_dst, *values.shape[1:])
     best.scatter_reduce_(0, rows, values, "amax" if largest else "amin", include_self=False)
     wins = (values == best[dst]) | values.isnan()
-    ids = torch.where(wins, by_row(torch.arange(len(dst)), values), len(dst))
-    return torch.full(best.shape, len(dst)).scatter_reduce_(0, rows, ids, "amin")
+    ids = torch.where(wins, by_row(torch.arange(len(dst), device=dst.device), values), len(dst))
+    return dst.new_full(best.shape, len(dst)).scatter_reduce_(0, rows, ids, "amin")
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,11 @@ class Prod(BuiltinReducer):
         # product, the derivatives of plain products are exact at zeros to any order.
         rows, order = torch.sort(dst, stable=True)
         factors = message.to(_counted(message.dtype))[order]
-        while (second := (torch.arange(len(rows)) - torch.searchsorted(rows, rows)) % 2 == 1).any():
+        while (
+            second := (torch.arange(len(rows), device=rows.device) - torch.searchsorted(rows, rows))
+            % 2
+            == 1
+        ).any():
             first = ~second
             partners = torch.ones_like(factors[first])
             partners[second.roll(-1)[first]] = factors[second]

@@ -9,6 +9,7 @@ from torch.utils import _pytree as pytree
 
 from tiga import _core
 from tiga._arguments import Call, Fields, check_message
+from tiga._devices import Device
 from tiga._trace.expr import Expr, Untraceable
 from tiga._trace.method import read_rows, within
 from tiga._trace.scope import Refusal, Scope, Trace, require_plain
@@ -29,6 +30,9 @@ class Recording:
     # Why `node()` is not in the program, whose outputs are then each reducer's result.
     eager_node: Refusal | None
     reusable: bool
+    device: Device
+    # Whether there is a float32 product whose factors may not be rounded to TF32.
+    full_precision: bool
 
 
 def record(call: Call) -> Recording | Refusal:
@@ -59,7 +63,7 @@ class _Tracer:
         to_src, to_dst = sets.add_relation(edge, src, dst, call.graph._topology.index_type)
         self.domains = {"src": src, "dst": dst, "edge": edge}
         self.maps = {"src": to_src, "dst": to_dst}
-        self.trace = Trace(sets, watches_sizes=watches_sizes)
+        self.trace = Trace(sets, call.graph.device, watches_sizes=watches_sizes)
         self.inputs: dict[tuple[str, str], _core.Value] = {}
         self.sources: dict[int, tuple[str, str]] = {}
 
@@ -144,7 +148,7 @@ class _Tracer:
         return self.call.fields(role, read)
 
     def _finish(self, result: Any, eager_node: Refusal | None) -> Recording:
-        trace = self.trace
+        trace, device = self.trace, self.call.graph._device
         outputs, structure = (
             ([result], None) if type(result) is Expr else pytree.tree_flatten(result)
         )
@@ -158,4 +162,6 @@ class _Tracer:
             structure,
             eager_node,
             trace.reusable and eager_node is None,
+            device,
+            trace.has_float32_products and not device.allows_tf32(),
         )

@@ -48,6 +48,8 @@ def contract(
     factors = [_factor(first.scope, x, list(labels), row) for x, labels in pairs]
     factors = [_Factor(factor.expr.to(dtype), factor.labels) for factor in factors]
     _check_extents(factors, operands)
+    if dtype is torch.float32 and len(traced) < len(operands):
+        first.scope.trace.has_float32_products = True
     if len(factors) == 1:
         factors.append(_Factor(first.scope.constant(1, dtype), []))
     while len(factors) > 2:

@@ -79,20 +79,6 @@ def float_type(dtype: torch.dtype) -> torch.dtype:
     return dtype if dtype.is_floating_point else torch.get_default_dtype()
 
 
-def type_settings() -> tuple[torch.dtype, torch.dtype | None]:
-    """Torch's default dtype, and autocast's if that is on. A trace holds only while they do."""
-    lowered = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
-    return torch.get_default_dtype(), lowered
-
-
-def autocast(dtype: torch.dtype, target: torch.dtype | None = None) -> torch.dtype:
-    """What an operation on autocast's lists makes of `dtype`: its low precision, or `target`."""
-    _, lowered = type_settings()
-    if lowered is None or not dtype.is_floating_point or dtype is torch.float64:
-        return dtype
-    return target or lowered
-
-
 def floating(x: Expr) -> Expr:
     """For the functions that take integers as floats."""
     return x.to(float_type(x.dtype))

@@ -46,11 +46,14 @@ class Refusal:
 class Trace:
     """One program in the making, and this call's argument for each of its inputs."""
 
-    def __init__(self, sets: _core.Sets, *, watches_sizes: bool) -> None:
+    def __init__(self, sets: _core.Sets, device: torch.device, *, watches_sizes: bool) -> None:
+        self.device = device
         self.builder = _core.Builder(sets)
         self.arguments: list[Tensor | float] = []
         self.names: list[str] = []
         self.operations = 0
+        self.has_float32_products = False
+        self.has_cuda_autocast = device.type == "cuda" and torch.is_autocast_enabled("cuda")
         self.grad_enabled = torch.is_grad_enabled()
         # Cleared once the program depends on more than the fields' types and Python's numbers.
         self.reusable = True
@@ -143,14 +146,17 @@ class Scope:
         shape = tuple(tensor.shape[1:] if by_row else tensor.shape)
         known = self._outside.get((id(tensor), by_row))
         if known is None:
-            if not tensor.is_cpu:
+            device = self.trace.device
+            # As in torch, a scalar on the CPU may join tensors on any device.
+            if tensor.device != device and not (tensor.is_cpu and tensor.dim() == 0):
                 raise ValueError(
                     f"{self.method}() uses a tensor of shape {tuple(tensor.shape)} on "
-                    f"'{tensor.device}', but the graph is on 'cpu'; move it with .to('cpu')"
+                    f"'{tensor.device}', but the graph is on '{device}'; move it with "
+                    f".to('{device}')"
                 )
             require_plain(tensor)
             # Inference tensors do not count their writes, so only a copy is safe from them.
-            argument = tensor.clone() if tensor.is_inference() else tensor
+            argument = tensor.to(device, non_blocking=True, copy=tensor.is_inference())
             domain = self.domain if by_row else _core.UNIFORM
             value = self.trace.bind("tensor", argument, domain, tensor.dtype, shape)
             self.trace.reusable = False
@@ -184,14 +190,15 @@ class Rows:
         self.scope = scope
 
 
-def draw_seeds(names: Sequence[str], arguments: list[Tensor | float]) -> None:
+def draw_seeds(names: Sequence[str], arguments: list[Tensor | float], device: torch.device) -> None:
     """Fills in the seeds of a program that is about to run, from torch's generator.
 
     Tracing draws nothing, so a trace that is repeated or given up leaves the generator as it was.
+    A GPU's seeds stay there, so that a replayed CUDA graph draws anew.
     """
     for place, name in enumerate(names):
         if name == _SEED:
-            arguments[place] = int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+            arguments[place] = torch.empty((), dtype=torch.int64, device=device).random_()
 
 
 def require_plain(tensor: Tensor) -> None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from tiga._trace import rules
+from tiga._trace.autocast import under_cuda_autocast
 from tiga._trace.expr import Expr, Untraceable
 from tiga._trace.operands import describe, wrap_dim
 from tiga._trace.row_count import RowCount, Size, call_site
@@ -150,10 +151,12 @@ class Traced(Tensor):
     dtype: Any = property(lambda self: self._expr.dtype)
     data: Any = property(lambda self: self.detach())
     mT: Any = property(lambda self: self.transpose(-2, -1))
-    device = _CPU
+    # The wrapper itself is always on the CPU, where making one costs least.
+    device: Any = property(lambda self: self._expr.scope.trace.device)
+    is_cpu: Any = property(lambda self: self.device.type == "cpu")
+    is_cuda: Any = property(lambda self: self.device.type == "cuda")
     layout = torch.strided
-    is_cpu = True
-    is_cuda = is_sparse = is_nested = False
+    is_sparse = is_nested = False
 
 
 class SizeWatch(TorchFunctionMode):
@@ -227,8 +230,11 @@ def _apply(entry: Rule, scope: Scope, args: tuple[Any, ...], kwargs: dict[str, A
             raise Untraceable(f"it {what} a tensor that is not traced")
 
         operands = [_unwrap(argument, scope) for argument in args]
+        function = entry.function
+        if scope.trace.has_cuda_autocast and not in_place:
+            function = under_cuda_autocast(entry)
         try:
-            result = entry.function(*operands, **options)
+            result = function(*operands, **options)
         except TypeError:
             if entry.takes(operands, options):
                 raise

@@ -149,7 +149,7 @@ class GraphAttention(Attention):
             return derived.graph, None
         edge_attr = derived.without_loops(edge_attr)
         if self._fill is None:
-            fill = torch.as_tensor(self.fill_value, dtype=edge_attr.dtype)
+            fill = torch.as_tensor(self.fill_value, dtype=edge_attr.dtype, device=edge_attr.device)
             loops = fill.expand(derived.loops, edge_attr.shape[1])
         else:
             loops = self._fill(derived.loopless, edge={"values": edge_attr})[: derived.loops]

@@ -49,7 +49,7 @@ def looped(graph: Graph) -> Looped:
 
 def _derive(graph: Graph) -> Looped:
     src, dst = graph.edges()
-    nodes = torch.arange(min(graph.num_src, graph.num_dst))
+    nodes = torch.arange(min(graph.num_src, graph.num_dst), device=graph.device)
     old = (src == dst).nonzero().flatten()
     last = torch.full_like(nodes, -1).scatter_reduce_(0, dst[old], old, "amax")
     kept = None

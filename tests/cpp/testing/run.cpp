@@ -1,12 +1,15 @@
 #include "testing/run.h"
 
 #include <cstring>
-#include <deque>
+
 #include <map>
 
+#include "cuda/graph.h"
 #include "graph/graph.h"
 #include "runtime/cpu_backend.h"
+#include "runtime/cuda_backend.h"
 #include "support/error.h"
+#include "testing/emulated_gpu.h"
 #include "testing/guarded_buffer.h"
 #include "testing/system_toolchain.h"
 
@@ -72,31 +75,27 @@ class GuardedHost final : public runtime::Host {
     return {buffer, buffer->data()};
   }
   const Workers& workers() override { return workers_; }
+  cuda::Host& cuda() override { return gpu_; }
 
   std::map<std::size_t, std::shared_ptr<GuardedBuffer>> outputs;
 
  private:
   Workers workers_;
+  EmulatedHost gpu_;
 };
 
-}  // namespace
+using MakeGraph = FunctionRef<std::unique_ptr<AnyGraph>(const EdgeList&, const CooOptions&)>;
 
-runtime::Settings settings_for(int vector_bytes) {
-  static const auto cache = std::make_shared<cache::KernelCache>(system_toolchain(), std::nullopt);
-  return {runtime::make_cpu_backend(cache, target_of_width(vector_bytes))};
-}
-
-std::vector<Array> run(const runtime::Executable& executable, const World& world,
-                       std::span<const Array> inputs, int threads) {
+std::vector<Array> run_with(const runtime::Executable& executable, const World& world,
+                            std::span<const Array> inputs, int threads, MakeGraph make_graph) {
   const Program& program = executable.program();
-  std::deque<Graph> graphs;
+  std::vector<std::unique_ptr<AnyGraph>> graphs;
   std::vector<const AnyGraph*> pointers;
   for (const Relation& relation : program.sets().relations) {
-    const EdgeList& edges = world.graphs[graphs.size()];
-    pointers.push_back(&graphs.emplace_back(
-        Graph::from_coo(std::span(edges.src), std::span(edges.dst),
-                        {world.sizes[relation.src.index()], world.sizes[relation.dst.index()],
-                         relation.index_type == DType::I64})));
+    graphs.push_back(make_graph(world.graphs[graphs.size()], {world.sizes[relation.src.index()],
+                                                              world.sizes[relation.dst.index()],
+                                                              relation.index_type == DType::I64}));
+    pointers.push_back(graphs.back().get());
   }
   std::vector<GuardedBuffer> buffers;
   std::vector<kernel::Slot> slots;
@@ -111,6 +110,38 @@ std::vector<Array> run(const runtime::Executable& executable, const World& world
     outputs.push_back(decode(*host.outputs.at(outputs.size()), program.type(output).dtype));
   }
   return outputs;
+}
+
+}  // namespace
+
+runtime::Settings settings_for(int vector_bytes) {
+  static const auto cache = std::make_shared<cache::KernelCache>(system_toolchain(), std::nullopt);
+  return {runtime::make_cpu_backend(cache, target_of_width(vector_bytes))};
+}
+
+std::vector<Array> run(const runtime::Executable& executable, const World& world,
+                       std::span<const Array> inputs, int threads) {
+  return run_with(
+      executable, world, inputs, threads,
+      [](const EdgeList& edges, const CooOptions& options) -> std::unique_ptr<AnyGraph> {
+        return std::make_unique<Graph>(
+            Graph::from_coo(std::span(edges.src), std::span(edges.dst), options));
+      });
+}
+
+runtime::Settings gpu_settings(const cuda::Target& target) {
+  return {runtime::make_cuda_backend(emulated_gpu(), target)};
+}
+
+std::vector<Array> run_on_gpu(const runtime::Executable& executable, const World& world,
+                              std::span<const Array> inputs) {
+  return run_with(
+      executable, world, inputs, 1,
+      [](const EdgeList& edges, const CooOptions& options) -> std::unique_ptr<AnyGraph> {
+        EmulatedHost host;
+        return std::make_unique<cuda::Graph>(cuda::Graph::from_coo(
+            {emulated_gpu(), host}, host.upload(edges.src), host.upload(edges.dst), options));
+      });
 }
 
 }  // namespace tiga::testing

@@ -1,6 +1,7 @@
 // Running a program through compiled kernels, on arrays that end at guard pages.
 #pragma once
 
+#include "cuda/target.h"
 #include "ir/interpreter.h"
 #include "runtime/executable.h"
 
@@ -11,5 +12,10 @@ runtime::Settings settings_for(int vector_bytes);
 
 std::vector<ir::Array> run(const runtime::Executable& executable, const ir::World& world,
                            std::span<const ir::Array> inputs, int threads = 2);
+
+/// The same on the emulated GPU.
+runtime::Settings gpu_settings(const cuda::Target& target = {});
+std::vector<ir::Array> run_on_gpu(const runtime::Executable& executable, const ir::World& world,
+                                  std::span<const ir::Array> inputs);
 
 }  // namespace tiga::testing

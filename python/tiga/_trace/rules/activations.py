@@ -5,10 +5,10 @@ import math
 from torch import Tensor
 
 from tiga._core import Math
+from tiga._trace.autocast import autocast
 from tiga._trace.expr import Expr, Term, Untraceable
 from tiga._trace.operands import (
     align,
-    autocast,
     feature_axis,
     floating,
     number,
@@ -42,7 +42,7 @@ def prelu(input: Expr, weight: Tensor) -> Expr:
     if not isinstance(weight, Tensor) or weight.dim() > 1:
         raise Untraceable("only a weight with one slope for each channel is compiled")
     channels = (-1,) + (1,) * (len(input.shape) - 1) if input.shape else ()
-    dtype = autocast(result_type(input, weight))
+    dtype = autocast(result_type(input, weight), input)
     x, slope = align([input, weight.reshape(channels)], [dtype] * 2)
     return x.where(x > 0, x * slope)
 

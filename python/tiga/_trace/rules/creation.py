@@ -18,10 +18,15 @@ _ANY_VALUE = ("memory_format", "non_blocking")
 _DEFAULTS = {"layout": torch.strided, "requires_grad": False, "pin_memory": False}
 
 
-def _check_options(options: dict[str, Any]) -> None:
+def _is_here(scope: Scope, device: Any) -> bool:
+    here, there = scope.trace.device, torch.device(device)
+    return there.type == here.type and (here.index is None or there.index in (None, here.index))
+
+
+def _check_options(scope: Scope, options: dict[str, Any]) -> None:
     for name, value in options.items():
         if name == "device":
-            harmless = value is None or torch.device(value).type == "cpu"
+            harmless = value is None or _is_here(scope, value)
         else:
             harmless = name in _ANY_VALUE or (
                 name in _DEFAULTS and value in (None, _DEFAULTS[name])
@@ -49,18 +54,19 @@ def _converted(x: Expr, dtype: torch.dtype) -> Expr:
 def to(
     input: Expr | Tensor, *targets: Any, dtype: Any = None, copy: bool = False, **options: Any
 ) -> Expr | Tensor:
+    scope = next(x.scope for x in (input, *targets) if isinstance(x, Expr))
     for target in targets:
         if isinstance(target, Expr | Tensor):
             dtype = target.dtype
-            _check_options({"device": getattr(target, "device", None)})
+            _check_options(scope, {"device": getattr(target, "device", None)})
         elif isinstance(target, str | torch.device):
-            _check_options({"device": target})
+            _check_options(scope, {"device": target})
         else:
             dtype = _dtype(target)
-    _check_options(options)
+    _check_options(scope, options)
     dtype = _dtype(dtype or input.dtype)
     if isinstance(input, Tensor):
-        return input.to("cpu", dtype, copy=copy)
+        return input.to(scope.trace.device, dtype, copy=copy)
     result = _converted(input, dtype)
     return result.reshape(input.shape) if copy else result
 
@@ -120,9 +126,11 @@ def _filled(
     scope: Scope, size: Sequence[Any], value: float, dtype: Any, options: dict[str, Any]
 ) -> Expr | Tensor:
     """A traced value if the size starts with the row count, and otherwise a real tensor."""
-    _check_options(options)
+    _check_options(scope, options)
     if not size or not isinstance(size[0], Rows):
-        return torch.full([integer(extent) for extent in size], value, dtype=dtype, device="cpu")
+        return torch.full(
+            [integer(extent) for extent in size], value, dtype=dtype, device=scope.trace.device
+        )
     shape = [integer(extent) for extent in size[1:]]
     return scope.number(value, _dtype(dtype)).broadcast(shape)
 
@@ -175,7 +183,7 @@ _define_filled("empty", 0.0)
 
 @rule("new_tensor")
 def new_tensor(input: Expr, data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
-    _check_options(options)
+    _check_options(input.scope, options)
     if any(isinstance(leaf, Expr | Rows) for leaf in tree_leaves(data)):
         raise Untraceable("traced values are not compiled as its data; use torch.stack")
-    return torch.tensor(data, dtype=dtype or input.dtype, device="cpu")
+    return torch.tensor(data, dtype=dtype or input.dtype, device=input.scope.trace.device)

@@ -8,9 +8,10 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
+from tiga._trace.autocast import autocast
 from tiga._trace.contraction import Labels, contract
 from tiga._trace.expr import Expr, Untraceable
-from tiga._trace.operands import autocast, describe, integer, listed, number, result_type, wrap_dim
+from tiga._trace.operands import describe, integer, listed, number, result_type, wrap_dim
 from tiga._trace.rules.arithmetic import add, mul
 from tiga._trace.table import Result, rule
 
@@ -45,7 +46,7 @@ def _without_autocast() -> torch.autocast:
 
 
 def _common_type(*operands: Factor) -> torch.dtype:
-    dtypes = list(dict.fromkeys(autocast(x.dtype) for x in operands))
+    dtypes = list(dict.fromkeys(autocast(x.dtype, x) for x in operands))
     if len(dtypes) > 1:
         raise TypeError(
             f"a product has operands of {' and '.join(map(str, dtypes))}, and torch does not "

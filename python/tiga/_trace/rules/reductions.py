@@ -7,12 +7,12 @@ from typing import Any
 import torch
 
 from tiga._core import Combine
+from tiga._trace.autocast import autocast
 from tiga._trace.expr import Expr, concat
 from tiga._trace.operands import (
     Dims,
     Operand,
     across_rows,
-    autocast,
     feature_axes,
     feature_axis,
     floating,
@@ -73,7 +73,7 @@ def count_nonzero(input: Expr, dim: Dims = None) -> Expr:
 @rule("linalg.vecdot", broadcasts=True)
 def vecdot(input: Operand, y: Operand, *, dim: int = -1) -> Expr:
     products = multiply(*promote(input, y))
-    return sum_(products, dim, dtype=autocast(products.dtype))
+    return sum_(products, dim, dtype=autocast(products.dtype, products))
 
 
 @rule("prod")
@@ -81,7 +81,7 @@ def prod(
     input: Expr, dim: int | None = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
 ) -> Expr:
     (axis,) = feature_axes(input, dim)
-    x = _accumulated(input.to(autocast(input.dtype, torch.float32)), dtype)
+    x = _accumulated(input.to(autocast(input.dtype, input, torch.float32)), dtype)
     if x.shape[axis] == 0:
         x = x.like(1).broadcast((*x.shape[:axis], 1, *x.shape[axis + 1 :]))
     # A tree of plain products has exact derivatives at zeros, to any order.

@@ -1,0 +1,164 @@
+// GPUs, and the graphs on them.
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+
+#include "bindings.h"
+#include "cuda/graph.h"
+#include "cuda/indices.h"
+#include "ids.h"
+#include "runtime/cuda_backend.h"
+#include "services.h"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace tiga::python {
+namespace {
+
+using cuda::Indices;
+using cuda::Queue;
+
+/// Runs `work(queue)` for a `tiga._devices.Gpu`, while other Python threads may run.
+template <typename Work>
+auto on(nb::handle gpu, const Work& work) {
+  const auto device = nb::cast<std::shared_ptr<cuda::Device>>(gpu.attr("core"));
+  const auto functions = nb::cast<nb::tuple>(gpu.attr("services"));
+  Services services(functions);
+  const nb::gil_scoped_release released;
+  return work(Queue(device, services));
+}
+
+Indices to_indices(const IdsIn& ids) {
+  const auto [address, size, dtype] = ids;
+  return {std::bit_cast<void*>(address), size, dtype};
+}
+
+/// Has the members of the binding of `Graph`.
+struct DeviceGraph final : cuda::Graph {
+  DeviceGraph(const cuda::Graph& graph, nb::object its_gpu)
+      : cuda::Graph(graph), gpu(std::move(its_gpu)) {}
+
+  /// A tensor for each of the arrays that `list(queue)` gives.
+  template <typename List>
+  auto tensors(const List& list) const {
+    const auto convert = [](const auto&... arrays) {
+      return std::tuple(Tensor(Services::tensor_of(arrays))...);
+    };
+    return std::apply(convert, on(gpu, list));
+  }
+
+  template <typename Find>
+  Tensor widened(const Find& find) const {
+    return std::get<0>(tensors(
+        [&](const Queue& queue) { return std::array{copy_as(queue, find(queue), DType::I64)}; }));
+  }
+
+  nb::object gpu;
+};
+
+DeviceGraph from_csr(const nb::object& gpu, const IdsIn& row_ptr, const IdsIn& col_idx,
+                     Count num_src, bool wide) {
+  const auto build = [&](const Queue& queue) {
+    return cuda::Graph::from_csr(queue, to_indices(row_ptr), to_indices(col_idx), {num_src, wide});
+  };
+  return {on(gpu, build), gpu};
+}
+
+DeviceGraph from_coo(const nb::object& gpu, const IdsIn& src, const IdsIn& dst, Count num_src,
+                     Count num_dst, const std::array<std::string, 4>& names, bool wide) {
+  const auto build = [&](const Queue& queue) {
+    return cuda::Graph::from_coo(queue, to_indices(src), to_indices(dst),
+                                 coo_options(num_src, num_dst, names, wide));
+  };
+  return {on(gpu, build), gpu};
+}
+
+std::tuple<Tensor, Tensor> edges(const DeviceGraph& graph) {
+  return graph.tensors([&](const Queue& queue) {
+    std::array ends{queue.indices(graph.num_edges(), DType::I64),
+                    queue.indices(graph.num_edges(), DType::I64)};
+    graph.list_edges(ends[0], ends[1], queue);
+    return ends;
+  });
+}
+
+std::tuple<Tensor, Tensor> csr(const DeviceGraph& graph) {
+  return {graph.widened([&](const Queue& queue) { return graph.by(Side::Dst, queue).offsets; }),
+          graph.widened([&](const Queue& queue) { return graph.by(Side::Dst, queue).neighbours; })};
+}
+
+Tensor csr_edge_ids(const DeviceGraph& graph) {
+  return graph.widened([&](const Queue& queue) {
+    Indices ids = graph.by(Side::Dst, queue).edge_ids;
+    ids.size = graph.num_edges();
+    return ids;
+  });
+}
+
+template <Side kSide>
+Tensor degrees(const DeviceGraph& graph) {
+  return graph.widened([&](const Queue& queue) { return graph.degrees(kSide, queue); });
+}
+
+std::tuple<Tensor, Tensor, Tensor> in_edges(const DeviceGraph& graph, const IdsIn& nodes) {
+  return graph.tensors(
+      [&](const Queue& queue) { return graph.in_edges(to_indices(nodes), queue); });
+}
+
+DeviceGraph with_self_loops(const DeviceGraph& graph) {
+  return {on(graph.gpu, [&](const Queue& queue) { return graph.add_self_loops(queue); }),
+          graph.gpu};
+}
+
+void bind_device_graph(nb::module_& module) {
+  nb::class_<DeviceGraph, AnyGraph>(module, "DeviceGraph", "A topology in a GPU's memory.")
+      .def_static("from_csr", from_csr, "gpu"_a, "row_ptr"_a, "col_idx"_a, "num_src"_a.none(),
+                  "wide"_a)
+      .def_static("from_coo", from_coo, "gpu"_a, "src"_a, "dst"_a, "num_src"_a.none(),
+                  "num_dst"_a.none(), "names"_a, "wide"_a)
+      .def_ro("gpu", &DeviceGraph::gpu)
+      .def("edges", edges)
+      .def("csr", csr)
+      .def("csr_edge_ids", csr_edge_ids)
+      .def("in_degree", degrees<Side::Dst>)
+      .def("out_degree", degrees<Side::Src>)
+      .def("in_edges", in_edges, "nodes"_a)
+      .def("add_self_loops", with_self_loops)
+      .def("transposed",
+           [](const DeviceGraph& graph) { return DeviceGraph(graph.transposed(), graph.gpu); })
+      .def("describe", [](const DeviceGraph& graph) { return graph.describe(); })
+      .def(
+          "__deepcopy__",
+          [](const DeviceGraph& graph, const nb::object& /*memo*/) { return graph; }, "memo"_a);
+}
+
+}  // namespace
+
+void bind_cuda(nb::module_& module) {
+  nb::class_<cuda::Nvrtc>(module, "Nvrtc")
+      .def(nb::init<std::string>(), "path"_a)
+      .def(
+          "log",
+          [](const cuda::Nvrtc& self, const std::string& source, int architecture) {
+            return self.compile(source, architecture).log;
+          },
+          "source"_a, "architecture"_a, nb::call_guard<nb::gil_scoped_release>(),
+          "Compiles, and returns what the compiler has to say.");
+  nb::class_<cuda::Device>(module, "CudaDevice")
+      .def(nb::init<std::string, cuda::Nvrtc, int, std::optional<std::filesystem::path>>(),
+           "driver"_a, "nvrtc"_a, "ordinal"_a, "directory"_a.none())
+      .def_prop_ro("description", &cuda::Device::description)
+      .def(
+          "backend",
+          [](const std::shared_ptr<cuda::Device>& self, bool tensor_cores) {
+            return runtime::make_cuda_backend(self, self->target(tensor_cores));
+          },
+          "tensor_cores"_a);
+  bind_device_graph(module);
+}
+
+}  // namespace tiga::python

@@ -1,0 +1,12 @@
+// The files of sources/, which the build embeds as text.
+#pragma once
+
+#include <string_view>
+
+namespace tiga::cuda::sources {
+
+std::string_view prelude();
+std::string_view graph();
+std::string_view sums();
+
+}  // namespace tiga::cuda::sources

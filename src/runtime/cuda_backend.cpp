@@ -1,0 +1,141 @@
+#include "runtime/cuda_backend.h"
+
+#include <algorithm>
+
+#include "cuda/graph.h"
+#include "cuda/launch.h"
+#include "cuda/printer.h"
+#include "cuda/sources.h"
+#include "support/text.h"
+
+namespace tiga::runtime {
+namespace {
+
+constexpr std::string_view kChecking =
+    "the host must wait to learn whether its table indices and integer divisors are valid; look up "
+    "or divide outside the kernel";
+
+std::string name_of(std::size_t step) { return cat("step_", step); }
+
+struct Module {
+  std::string source{cuda::sources::prelude()};
+  /// By step.
+  std::vector<cuda::Needs> needs;
+
+  Module(const plan::Plan& plan, const cuda::Target& target) {
+    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+      cuda::Schedule schedule = cuda::schedule(plan, plan.steps[i], target);
+      source += cat("\n// ", title_of(plan, i), '\n',
+                    cuda::print_cuda(schedule.kernel, name_of(i), schedule.needs.threads));
+      needs.push_back(std::move(schedule.needs));
+    }
+  }
+};
+
+bool has_checks(const ir::Program& program) {
+  return std::ranges::any_of(program.nodes(), [](const ir::Node& node) {
+    return node.op == ir::Op::Check || (node.op == ir::Op::Scan && has_checks(*node.attrs.body));
+  });
+}
+
+class CudaKernels final : public Kernels {
+ public:
+  CudaKernels(const plan::Plan& plan, std::shared_ptr<const cuda::Device> device,
+              const cuda::Target& target)
+      : device_(std::move(device)), has_checks_(has_checks(plan.program)) {
+    const Module module(plan, target);
+    code_ = device_->cache().get(module.source);
+    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+      entries_.emplace_back(*device_, code_->entry(name_of(i).c_str()), module.needs[i]);
+    }
+  }
+
+  [[nodiscard]] bool is_brief(std::span<const std::int64_t> /*sizes*/) const override {
+    return !has_checks_;
+  }
+
+  void run(Call& call) const override {
+    const cuda::Queue queue(device_, call.host().cuda());
+    cuda::Memory status;
+    if (has_checks_) {
+      queue.refuse_capture(kChecking);
+      status = queue.host().allocate(sizeof(kernel::Status));
+      queue.fill(status.get(), 0, sizeof(kernel::Status));
+    }
+    for (std::size_t i = 0; i < entries_.size(); ++i) {
+      cuda::Launch launch = prepare(call, queue, call.plan().steps[i], entries_[i]);
+      launch.status = status.get();
+      cuda::launch(queue, launch);
+      call.release_after(i);
+    }
+    call.copy_repeated_outputs(
+        [&](void* to, const void* from, std::int64_t bytes) { queue.copy(to, from, bytes); });
+    if (!has_checks_) return;
+    const auto [fault, value, length] = queue.fetch<kernel::Status>(status.get(), kChecking);
+    if (fault != 0) ir::raise(static_cast<ir::Fault>(fault), value, length);
+  }
+
+ private:
+  static cuda::Launch prepare(Call& call, const cuda::Queue& queue, const plan::Step& step,
+                              const cuda::Entry& entry) {
+    const auto graph = [&](ir::Map map) -> const cuda::Graph& {
+      return dynamic_cast<const cuda::Graph&>(call.graph(map));
+    };
+    cuda::Launch launch{.entry = entry, .items = call.items(step.domain)};
+    if (step.kind == plan::StepKind::Traversal)
+      launch.adjacency = &graph(step.map).by(side_of(step.map), queue);
+    launch.slots = call.slots_for(
+        step, [&](ir::Map map) { return graph(map).degrees(side_of(map), queue).data; });
+    for (std::size_t i = 0; i < step.writes.size(); ++i) {
+      const ir::Node& node = call.plan().program[step.writes[i]];
+      const cuda::Sums sums{step.reads.size() + i, node.type.dtype, node.type.size()};
+      if (is_total(node.op))
+        launch.totals.emplace_back(sums).copies = entry.needs.copies.at(step.writes[i]);
+      if (step.scatters(node)) launch.scatters.push_back(sums);
+    }
+    return launch;
+  }
+
+  std::shared_ptr<const cuda::Device> device_;
+  bool has_checks_;
+  std::shared_ptr<const cache::Code> code_;
+  std::vector<cuda::Entry> entries_;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(std::shared_ptr<const cuda::Device> device, const cuda::Target& target)
+      : device_(std::move(device)), target_(target) {}
+
+  [[nodiscard]] plan::Prices prices() const override { return cuda::kPrices; }
+
+  [[nodiscard]] std::shared_ptr<const Kernels> compile(const plan::Plan& plan) const override {
+    return std::make_shared<CudaKernels>(plan, device_, target_);
+  }
+
+  [[nodiscard]] std::string listing(const plan::Plan& plan, Listing kind) const override {
+    if (kind != Listing::Kernel) {
+      const std::string source = Module(plan, target_).source;
+      return kind == Listing::Source ? source : device_->cache().toolchain().assembly(source);
+    }
+    std::string text;
+    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+      text += cat("# ", title_of(plan, i), '\n',
+                  to_string(cuda::schedule(plan, plan.steps[i], target_).kernel));
+    }
+    return text;
+  }
+
+ private:
+  std::shared_ptr<const cuda::Device> device_;
+  cuda::Target target_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Backend> make_cuda_backend(std::shared_ptr<const cuda::Device> device,
+                                                 const cuda::Target& target) {
+  return std::make_shared<CudaBackend>(std::move(device), target);
+}
+
+}  // namespace tiga::runtime
