@@ -34,6 +34,10 @@ def add_rows(parser: argparse.ArgumentParser, known: Collection[str]) -> None:
     parser.add_argument("rows", nargs="*", type=row, metavar="ROW", help=", ".join(known))
 
 
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+
+
 def add_social(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--social",
