@@ -1,6 +1,8 @@
 // The kernel's side of the ABI: its arguments as registers, and a place for all that it reads.
 #pragma once
 
+#include <map>
+
 #include "cuda/abi.h"
 #include "cuda/team.h"
 #include "kernel/items.h"

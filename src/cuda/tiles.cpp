@@ -46,9 +46,9 @@ void multiply(const Frame& frame, const Matrix& left, const Matrix& right, const
     for (std::int64_t i = 0; i < height; ++i)
       rows.push_back(left.row(min(turn.item + (apart * i), left.rows() - 1)));
     const auto add_steps = [&](Val step, Vals sums) {
-      Vals weights;
+      Vals weights(depth);
       for (int k = 0; k < depth; ++k)
-        weights.push_back(right.row(step).load({column.moving, k * right.columns()}, 1, width));
+        weights[k] = right.row(step).load({column.moving, k * right.columns()}, 1, width);
       for (std::int64_t i = 0; i < height; ++i) {
         const Val factors = rows[i].load({step}, 1, depth);
         for (int k = 0; k < depth; ++k) sums[i] = fma(b.extract(factors, k), weights[k], sums[i]);

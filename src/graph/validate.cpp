@@ -1,6 +1,7 @@
 #include "graph/validate.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -110,7 +111,7 @@ std::uint64_t HostIds::largest() const {
 }
 
 std::int64_t HostIds::first_from(std::uint64_t bound) const {
-  const auto is_beyond = [&](std::int64_t id) { return static_cast<std::uint64_t>(id) >= bound; };
+  const auto is_beyond = [&](std::int64_t id) { return std::bit_cast<std::uint64_t>(id) >= bound; };
   return ids_.visit([&](const auto* data) -> std::int64_t {
     return std::find_if(data, data + size(), is_beyond) - data;
   });
