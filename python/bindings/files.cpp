@@ -4,12 +4,14 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
 #include "io/convert.h"
 #include "io/stored_graph.h"
+#include "runtime/paged_backend.h"
 #include "workers.h"
 
 namespace nb = nanobind;
@@ -81,6 +83,16 @@ void bind_converter(nb::module_& module) {
           "num_src"_a, "num_dst"_a, "values"_a.none(), "arrays"_a, "progress"_a, Unlocked());
 }
 
+void bind_paging(nb::module_& module) {
+  nb::class_<PagedGraph, AnyGraph>(module, "PagedGraph")
+      .def(nb::init<Graph, std::int64_t>(), "stored"_a, "budget"_a)
+      .def_prop_ro("budget", &PagedGraph::budget);
+  module.def(
+      "is_stored", [](const Graph& graph) { return graph.stored(Side::Dst) != nullptr; },
+      "graph"_a);
+  module.def("paged_backend", runtime::make_paged_backend, "device"_a);
+}
+
 }  // namespace
 
 void bind_files(nb::module_& module) {
@@ -121,6 +133,7 @@ void bind_files(nb::module_& module) {
       },
       "graph"_a, "arrays"_a, "path"_a, "overwrite"_a, "threads"_a, Unlocked());
   bind_converter(module);
+  bind_paging(module);
 }
 
 }  // namespace tiga::python

@@ -154,6 +154,11 @@ void bind_program(nb::module_& module) {
              return nb::isinstance<Program>(other) && program == nb::cast<const Program&>(other);
            })
       .def("__str__", [](const Program& program) { return to_string(program); })
+      .def(
+          "input_is_on_edges",
+          [](const Program& program, std::size_t input) {
+            return static_cast<bool>(program.sets().relation_of(program.inputs().at(input).domain));
+          })
       .def("interpret", interpret_numbers, "sizes"_a, "graphs"_a, "inputs"_a,
            "The float64 interpreter, for tests: sizes by domain, (src, dst) by graph, flat lists.");
   bind_builder(module);

@@ -20,18 +20,21 @@ constexpr std::int64_t kLargeTemporary = std::int64_t{1} << 16;
 
 class TorchHost final : public runtime::Host {
  public:
-  TorchHost(Services& services, std::size_t outputs, bool brief, bool on_gpu)
+  TorchHost(Services& services, std::size_t outputs, bool brief, bool on_gpu, ir::Domain on_host)
       : services_(services),
         outputs_(outputs),
         workers_(brief ? Workers{} : interruptible(services.threads())),
-        on_gpu_(on_gpu) {}
+        on_gpu_(on_gpu),
+        on_host_(on_host) {}
 
   void* output(std::size_t index, const ir::Type& type, std::int64_t items) override {
     const nb::gil_scoped_acquire gil;
     nb::list shape;
     if (type.domain != ir::kUniform) shape.append(items);
     for (const std::int64_t extent : type.shape) shape.append(extent);
-    outputs_[index] = services_.new_empty(type.dtype)(shape);
+    const nb::object make = services_.new_empty(type.dtype);
+    outputs_[index] =
+        type.domain == on_host_ ? make(shape, nb::arg("device") = "cpu") : make(shape);
     return data_of(outputs_[index]);
   }
 
@@ -55,6 +58,8 @@ class TorchHost final : public runtime::Host {
   std::vector<nb::object> outputs_;
   Workers workers_;
   bool on_gpu_;
+  /// The edges of a graph that is paged to a GPU, whose values stay in the CPU's memory.
+  ir::Domain on_host_;
 };
 
 /// An input, and what keeps its memory alive.
@@ -112,7 +117,9 @@ nb::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& g
   }
 
   const bool brief = executable.is_brief(sizes);
-  TorchHost host(services, program.outputs().size(), brief, on_gpu);
+  const bool streams = on_gpu && dynamic_cast<const PagedGraph*>(&graph) != nullptr;
+  TorchHost host(services, program.outputs().size(), brief, on_gpu,
+                 streams ? program.sets().relations[0].edges : ir::Domain());
   {
     std::optional<nb::gil_scoped_release> released;
     if (!brief) released.emplace();

@@ -11,6 +11,7 @@ from tiga._files.stored import load, save
 from tiga._graph import Graph
 from tiga._graph_field import GraphField
 from tiga._message_passing import FallbackWarning, MessagePassing
+from tiga._paging import execution
 from tiga._reducers.custom import Reducer
 from tiga._reducers.plain import argmax, argmin, max, mean, min, per_edge, prod, sum
 from tiga._reducers.softmax import edge_softmax, logsumexp, online_softmax
@@ -28,6 +29,7 @@ __all__ = [
     "argmin",
     "batch",
     "edge_softmax",
+    "execution",
     "load",
     "logsumexp",
     "max",

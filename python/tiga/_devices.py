@@ -87,6 +87,19 @@ def device_for(where: torch.device, name: str = "the graph") -> Device:
     return _known.get(where) or _known.setdefault(where, _open_gpu(where))
 
 
+def device_named(device: torch.device | str) -> Device:
+    """What serves the argument `device`."""
+    if not isinstance(device, torch.device | str):
+        raise TypeError(f"device is {device!r}; pass a torch.device or its name")
+    try:
+        where = torch.device(device)
+    except RuntimeError as error:
+        raise ValueError(
+            f"device is {device!r}, which names no device; pass 'cpu' or 'cuda'"
+        ) from error
+    return device_for(where, "device")
+
+
 def device_of(topology: _core.AnyGraph) -> Device:
     return cast(Gpu, topology.gpu) if isinstance(topology, _core.DeviceGraph) else HOST
 

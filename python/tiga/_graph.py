@@ -8,7 +8,7 @@ from typing import Any, Literal, SupportsIndex, TypeAlias, TypeVar
 import torch
 
 from tiga import _graph_join, _graph_topology
-from tiga._devices import Topology, device_for, device_of
+from tiga._devices import Topology, device_named, device_of
 from tiga._graph_arguments import Ids, IdVector, as_ids
 from tiga._graph_data import DataDict
 from tiga._node_names import NodeNames
@@ -210,15 +210,7 @@ class Graph:
 
     def to(self: _Self, device: torch.device | str, non_blocking: bool = False) -> _Self:
         """A new graph on `device`, with the same edge order and dicts."""
-        if not isinstance(device, torch.device | str):
-            raise TypeError(f"device is {device!r}; pass a torch.device or its name")
-        try:
-            target = torch.device(device)
-        except RuntimeError as error:
-            raise ValueError(
-                f"device is {device!r}, which names no device; pass 'cpu' or 'cuda'"
-            ) from error
-        place = device_for(target, "device")
+        place = device_named(device)
         topology = _graph_topology.moved(self._topology, place)
         return self._map_tensors(lambda x: x.to(place.where, non_blocking=non_blocking), topology)
 

@@ -16,6 +16,8 @@ from tiga._arguments import Call, FieldDict, bind, route
 from tiga._compiled import Compiled, DataflowNode
 from tiga._core import UnsupportedError
 from tiga._graph import Graph
+from tiga._paging import Paged, as_called
+from tiga._paging import settings as _paging_settings
 from tiga._reducers import plain
 from tiga._reducers.custom import refuse_hidden
 from tiga._reducers.members import Members, as_module
@@ -98,7 +100,11 @@ class MessagePassing(nn.Module):
             return _outside_dynamo(self, graph, (src, dst, edge, ndata), params)
         variants = self._tiga_variants
         repeat = variants.repeat
-        if repeat is not None and getattr(graph, "_topology", None) is repeat.topology:
+        if (
+            repeat is not None
+            and getattr(graph, "_topology", None) is repeat.topology
+            and not _paging_settings()
+        ):
             inputs, shortcut = repeat.inputs(src, dst, edge, ndata), repeat.shortcut
             if inputs is not None and shortcut.guards.hold(self, params):
                 variants.hits += 1
@@ -203,6 +209,7 @@ def _call_of(
 def _bind_and_run(
     kernel: MessagePassing, graph: Graph, roles: tuple[Any, ...], params: dict[str, Any]
 ) -> Any:
+    graph = as_called(graph)
     bound, key = bind(graph, *roles)
     variants, topology = kernel._tiga_variants, graph._topology
     variants.repeat = None
@@ -240,7 +247,7 @@ def _trace_and_run(
 
     if isinstance(traced, Refusal):
         variants.last = (None, topology, traced)
-        _announce_fallback(kernel, traced)
+        _announce_fallback(kernel, traced, call.graph)
         return _reference.run(call, edge_traced=False, node_traced=False)
 
     compiled = variants.find(traced)
@@ -262,10 +269,15 @@ def _nested(outputs: Sequence[Tensor], structure: TreeSpec | None) -> Any:
     return outputs[0] if structure is None else structure.unflatten(outputs)
 
 
-def _announce_fallback(kernel: MessagePassing, refusal: Refusal) -> None:
+def _announce_fallback(kernel: MessagePassing, refusal: Refusal, graph: Graph) -> None:
     name = type(kernel).__name__
     subject = f"The reducer of {name}" if refusal.in_reducer else f"{name}.edge()"
     problem = f"{subject} cannot be compiled, because of {refusal}"
+    if isinstance(graph._device, Paged):
+        raise UnsupportedError(
+            f"{problem}. Eagerly it would hold every edge at once; compute that outside the "
+            "kernel, or call the kernel outside tg.execution"
+        )
     if os.environ.get("TIGA_STRICT", "") not in ("", "0"):
         raise UnsupportedError(
             f"{problem}. Compute that outside the kernel, or unset TIGA_STRICT to run eagerly"

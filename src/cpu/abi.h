@@ -18,7 +18,8 @@ struct Arguments {
   const void* offsets = nullptr;
   const void* neighbours = nullptr;
   const void* edge_ids = nullptr;
-  std::int64_t has_ids = 0;
+  /// A kernel::EdgeIds.
+  std::int64_t id_use = 0;
   std::int64_t is_local = 0;
   /// A record of partial results for each piece of a long row.
   std::byte* pieces = nullptr;

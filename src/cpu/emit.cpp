@@ -193,7 +193,7 @@ void emit_copy_scalars(const Frame& frame, const Sink& sink) {
     return;
   }
   b.branch(
-      block.topology->has_ids, [&] { return copy(1); }, [&] { return copy(frame.machine.lanes); });
+      block.topology->fields_by_id, [&] { return copy(1); }, [&] { return copy(frame.machine.lanes); });
 }
 
 void emit_stage(Frame& frame, const Stage& stage) {
@@ -219,7 +219,8 @@ void emit_stage(Frame& frame, const Stage& stage) {
 void emit_stage_twice(Frame& frame, const Stage& stage) {
   kernel::Builder& b = frame.builder();
   Frame plain = frame;
-  plain.block.topology.value().has_ids = b.constant({}, {DType::Bool});
+  Topology& in_order = plain.block.topology.value();
+  in_order.has_ids = in_order.fields_by_id = b.constant({}, {DType::Bool});
   Val is_plain = !frame.block.topology.value().has_ids;
   for (auto& [value, place] : plain.given) {
     const Val dense = b.index(place.size * size_of(place.dtype));

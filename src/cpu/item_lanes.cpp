@@ -68,7 +68,7 @@ Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gat
     prefetch_stream(block.topology->address(block.topology->edge_ids, start + slot_));
     return by_lane([&](int lane) { return block.topology->stored_id(start + slot_ + lane); });
   };
-  return b.branch(block.topology->has_ids, by_id, in_order);
+  return b.branch(block.topology->fields_by_id, by_id, in_order);
 }
 
 Val ItemLanes::look_up(const ir::Node& lookup, const kernel::View& view) {

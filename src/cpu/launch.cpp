@@ -1,6 +1,7 @@
 #include "cpu/launch.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <deque>
 
@@ -31,8 +32,9 @@ std::int64_t count_records(std::int64_t record_bytes, ir::Cost work) {
 
 template <typename Real>
 void add_partials(const Sums& total, const std::byte* records, std::int64_t count,
-                  std::int64_t record_bytes) {
+                  std::int64_t record_bytes, bool adds) {
   std::vector<double> sums(total.size);
+  if (adds) std::copy_n(static_cast<const Real*>(total.data), total.size, sums.begin());
   for (std::int64_t i = 0; i < count; ++i) {
     const auto* part = reinterpret_cast<const Real*>(records + (i * record_bytes) + total.offset);
     std::ranges::transform(sums, std::span(part, total.size), sums.begin(), std::plus{});
@@ -82,7 +84,7 @@ class Launcher {
     for (const Sums& total : launch_.totals) {
       (total.dtype == DType::F32
            ? add_partials<float>
-           : add_partials<double>)(total, totals_.data(), records_, needs_.totals_record);
+           : add_partials<double>)(total, totals_.data(), records_, needs_.totals_record, launch_.adds());
     }
   }
 
@@ -113,11 +115,11 @@ class Launcher {
   }
 
   void bind(const Adjacency& adjacency) {
-    arguments_.offsets = adjacency.offsets.data();
+    arguments_.offsets = std::bit_cast<const void*>(std::bit_cast<std::int64_t>(adjacency.offsets.data()) - (launch_.first_row() * size_of(adjacency.offsets.dtype())));
     arguments_.neighbours = adjacency.neighbours.data();
-    arguments_.has_ids = adjacency.edge_ids.empty() ? 0 : 1;
-    arguments_.edge_ids =
-        (adjacency.edge_ids.empty() ? adjacency.neighbours : adjacency.edge_ids).data();
+    const IndexSpan ids = launch_.page != nullptr ? launch_.page->edge_ids : adjacency.edge_ids;
+    arguments_.id_use = static_cast<int>(kernel::use_of_ids(!ids.empty(), launch_.page != nullptr));
+    arguments_.edge_ids = ids.empty() ? arguments_.neighbours : ids.data();
     arguments_.is_local = adjacency.is_local ? 1 : 0;
     chunks_ = adjacency.chunks;
     if (!needs_.whole_rows()) {
@@ -140,6 +142,8 @@ class Launcher {
   }
 
   void call(Work work, std::int64_t record, int worker) const {
+    work.first_row += launch_.first_row();
+    work.end_row += launch_.first_row();
     work.totals = totals_.data() + (record * needs_.totals_record);
     work.scratch = scratch_.data() + (worker * worker_bytes_);
     work.edge_scratch = work.scratch + needs_.scratch;
@@ -180,7 +184,7 @@ class Launcher {
   void run_scattering() const {
     const std::int64_t copies = copies_for(launch_.scatters, *launch_.adjacency,
                                            records_ > 0 ? records_ : std::ssize(chunks_));
-    Scatterer scatterer(launch_.scatters, *launch_.adjacency, copies);
+    Scatterer scatterer(launch_.scatters, *launch_.adjacency, copies, launch_.adds());
     if (copies == 1) return run_in_turns(scatterer);
     for_each_chunk(copies, [&](const Chunk& chunk, std::int64_t task, int worker) {
       call(chunk, task, worker);

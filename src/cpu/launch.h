@@ -8,7 +8,7 @@
 #include "cpu/abi.h"
 #include "cpu/scatter.h"
 #include "cpu/schedule.h"
-#include "graph/adjacency.h"
+#include "graph/pages.h"
 
 namespace tiga::cpu {
 
@@ -21,6 +21,11 @@ struct Launch {
   /// The items of a map.
   std::int64_t items = 0;
   std::vector<Sums> totals, scatters;
+  /// If the rows are a page's. Any but the first adds to the totals and scatters that are there.
+  const Page* page = nullptr;
+
+  [[nodiscard]] std::int64_t first_row() const { return page == nullptr ? 0 : page->first_row; }
+  [[nodiscard]] bool adds() const { return first_row() > 0; }
 };
 
 /// Whether work of this cost gains from more than one thread. Waking them takes microseconds.

@@ -27,7 +27,7 @@ std::int16_t half_bits(double value, DType dtype) {
 
 std::string element_type(DType dtype) {
   if (is_llvm_float(dtype)) return dtype == DType::F32 ? "float" : "double";
-  return "i" + std::to_string(bits_of(dtype));
+  return cat('i', bits_of(dtype));
 }
 
 std::string literal(ir::Scalar scalar, DType dtype) {
@@ -48,7 +48,7 @@ std::ostream& operator<<(std::ostream& out, const LlvmValue& value) {
 std::string llvm_type(Type type) {
   if (type.pointer) return "ptr";
   if (type.lanes == 1) return element_type(type.dtype);
-  return "<" + std::to_string(type.lanes) + " x " + element_type(type.dtype) + ">";
+  return cat('<', type.lanes, " x ", element_type(type.dtype), '>');
 }
 
 std::string llvm_suffix(Type type) {

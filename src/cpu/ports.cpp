@@ -34,12 +34,14 @@ Val Ports::array_of(Value value) const {
 }
 
 Topology Ports::topology() const {
+  const Val id_use = argument(offsetof(Arguments, id_use));
   return {.map = step_.map,
           .index_type = program_.sets().relation(step_.map).index_type,
           .offsets = argument(offsetof(Arguments, offsets), kPointer),
           .neighbours = argument(offsetof(Arguments, neighbours), kPointer),
           .edge_ids = argument(offsetof(Arguments, edge_ids), kPointer),
-          .has_ids = not_equal(argument(offsetof(Arguments, has_ids)), 0),
+          .has_ids = not_equal(id_use, static_cast<int>(EdgeIds::None)),
+          .fields_by_id = equal(id_use, static_cast<int>(EdgeIds::Stored)),
           .is_local = not_equal(argument(offsetof(Arguments, is_local)), 0)};
 }
 

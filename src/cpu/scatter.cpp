@@ -59,11 +59,11 @@ std::int64_t copies_for(std::span<const Sums> sums, const Adjacency& adjacency, 
   return std::max<std::int64_t>(std::min({repaid, kMostCopies, most}), 1);
 }
 
-Scatterer::Scatterer(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t copies)
+Scatterer::Scatterer(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t copies, bool adds)
     : sums_(sums), adjacency_(adjacency), copies_(copies) {
   for (const Sums& each : sums) {
     const Buffer& buffer = buffers_.emplace_back(copies - 1, each.bytes(), "copies of a gradient");
-    if (each.bytes() > 0) std::memset(each.data, 0, each.bytes());
+    if (each.bytes() > 0 && !adds) std::memset(each.data, 0, each.bytes());
     if (buffer.data() != nullptr) std::memset(buffer.data(), 0, (copies - 1) * each.bytes());
   }
 }

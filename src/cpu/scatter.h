@@ -37,8 +37,8 @@ std::int64_t copies_for(std::span<const Sums> sums, const Adjacency& adjacency, 
 
 class Scatterer {
  public:
-  /// Clears the sums, which are copy 0, and the other copies.
-  Scatterer(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t copies);
+  /// The sums are copy 0. It clears the other copies, and that one unless it `adds` to them.
+  Scatterer(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t copies, bool adds);
 
   /// Waits for every earlier chunk, then adds what `spill` holds for chunk number `turn`. Each
   /// chunk that was begun must take its turn; one that failed passes null.

@@ -27,8 +27,9 @@ enum class Argument : std::uint8_t {
   Offsets,
   Neighbours,
   EdgeIds,
-  HasIds,
-  Pieces,  ///< A record of partial results for each piece of a long row.
+  IdUse,     ///< A kernel::EdgeIds.
+  FirstRow,  ///< Added to the rows of the works, which a page numbers from 0.
+  Pieces,    ///< A record of partial results for each piece of a long row.
 
   Count,
 };

@@ -33,7 +33,7 @@ struct Driver {
   int (*launch)(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                 Handle, void**, void**) = library["cuLaunchKernel"];
   int (*fill)(const void*, unsigned char, std::size_t, Handle) = library["cuMemsetD8Async"];
-  int (*copy)(void*, const void*, std::size_t, Handle) = library["cuMemcpyDtoDAsync_v2"];
+  int (*copy)(void*, const void*, std::size_t, Handle) = library["cuMemcpyAsync"];
   int (*copy_to_host)(void*, const void*, std::size_t, Handle) = library["cuMemcpyDtoHAsync_v2"];
   int (*synchronise)(Handle) = library["cuStreamSynchronize"];
   int (*is_capturing)(Handle, int*) = library["cuStreamIsCapturing"];

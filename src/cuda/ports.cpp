@@ -42,16 +42,20 @@ Val Ports::work_field(Val work, WorkField field) const {
   const DType dtype = program_.sets().relation(step_.map).index_type;
   const Val record = b_.offset(argument(Argument::Works), work, kWorkFields * size_of(dtype));
   const Val fields = b_.read(record, {dtype, kWorkFields});
-  return b_.to_index(b_.extract(fields, static_cast<int>(field)));
+  const Val index = b_.to_index(b_.extract(fields, static_cast<int>(field)));
+  const bool is_row = field == WorkField::FirstRow || field == WorkField::EndRow;
+  return is_row ? index + argument(Argument::FirstRow) : index;
 }
 
 Topology Ports::topology() const {
+  const Val id_use = argument(Argument::IdUse);
   return {.map = step_.map,
           .index_type = program_.sets().relation(step_.map).index_type,
           .offsets = argument(Argument::Offsets),
           .neighbours = argument(Argument::Neighbours),
           .edge_ids = argument(Argument::EdgeIds),
-          .has_ids = not_equal(argument(Argument::HasIds), 0)};
+          .has_ids = not_equal(id_use, static_cast<int>(EdgeIds::None)),
+          .fields_by_id = equal(id_use, static_cast<int>(EdgeIds::Stored))};
 }
 
 std::map<ir::Value, Place> Ports::reads() const {

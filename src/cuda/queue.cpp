@@ -30,7 +30,7 @@ void Queue::fill(const void* data, unsigned char byte, std::int64_t bytes) const
 }
 
 void Queue::copy(void* to, const void* from, std::int64_t bytes) const {
-  driver().check(driver().copy(to, from, bytes, stream_), "to copy memory");
+  if (bytes > 0) driver().check(driver().copy(to, from, bytes, stream_), "to copy memory");
 }
 
 void Queue::refuse_capture(std::string_view why) const {

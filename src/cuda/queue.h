@@ -43,6 +43,7 @@ class Queue {
   [[nodiscard]] Grid grid_for(std::int64_t count) const;
 
   void fill(const void* data, unsigned char byte, std::int64_t bytes) const;
+  /// Each address may be the device's or the host's.
   void copy(void* to, const void* from, std::int64_t bytes) const;
 
   /// Waits for all earlier work. That cannot be while a CUDA graph is captured, for which `why`

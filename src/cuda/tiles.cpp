@@ -42,9 +42,9 @@ void multiply(const Frame& frame, const Matrix& left, const Matrix& right, const
 
   frame.team.share(apart, strips, 1, [&](const Turn& turn) -> Finish {
     const Element column{turn.position * width};
-    std::vector<Place> rows;
+    std::vector<Place> rows(height);
     for (std::int64_t i = 0; i < height; ++i)
-      rows.push_back(left.row(min(turn.item + (apart * i), left.rows() - 1)));
+      rows[i] = left.row(min(turn.item + (apart * i), left.rows() - 1));
     const auto add_steps = [&](Val step, Vals sums) {
       Vals weights(depth);
       for (int k = 0; k < depth; ++k)

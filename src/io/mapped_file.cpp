@@ -4,13 +4,9 @@
 #include <cstring>
 #include <utility>
 
+#include "support/resident.h"
+
 namespace tiga::io {
-namespace {
-
-/// A page fault also maps the cached pages around it, at most those of one page table.
-constexpr std::int64_t kFaultAround = std::int64_t{2} << 20;
-
-}  // namespace
 
 MappedFile::MappedFile(Path path) : path_(std::move(path)) {
   const File file = File::open(path_);

@@ -5,6 +5,18 @@
 
 namespace tiga::kernel {
 
+/// What a traversal's `edge_ids` are for.
+enum class EdgeIds : std::uint8_t {
+  None,     ///< Each edge's id is its position.
+  Stored,   ///< They are the edges' ids, by which edge fields are indexed.
+  OfAPage,  ///< They are the edges' ids, but edge fields lie in the order of the positions.
+};
+
+constexpr EdgeIds use_of_ids(bool has_ids, bool is_page) {
+  if (!has_ids) return EdgeIds::None;
+  return is_page ? EdgeIds::OfAPage : EdgeIds::Stored;
+}
+
 /// One array. A step has a slot for each value that it reads, then for each that it writes.
 struct Slot {
   const void* data = nullptr;

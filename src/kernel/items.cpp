@@ -19,7 +19,8 @@ Val Items::endpoint(ir::Map map, Val slot, Val row) const {
 }
 
 Place Items::item_of(const Place& place, Val slot) const {
-  return place.item(place.indexing == Indexing::Id ? id(slot) : slot);
+  if (place.indexing != Indexing::Id) return place.item(slot);
+  return place.item(topology ? topology->field_item(first + slot) : first + slot);
 }
 
 }  // namespace tiga::kernel

@@ -15,6 +15,8 @@ struct Topology {
   Val offsets, neighbours;
   /// Readable even where `has_ids` is false and each edge's id is its position.
   Val edge_ids, has_ids;
+  /// Whether edge fields are indexed by those ids, and not by position.
+  Val fields_by_id;
   /// Whether the neighbours are near enough to each other that prefetching them would only cost.
   Val is_local;
 
@@ -23,6 +25,10 @@ struct Topology {
   [[nodiscard]] Val stored_id(Val position) const { return read(edge_ids, position); }
   [[nodiscard]] Val edge_id(Val position) const {
     return select(has_ids, stored_id(position), position);
+  }
+
+  [[nodiscard]] Val field_item(Val position) const {
+    return select(fields_by_id, stored_id(position), position);
   }
 
   [[nodiscard]] Val address(Val array, Val index) const {

@@ -313,7 +313,7 @@ std::string to_string(const Stage& stage) {
     return to_string(sink.stored ? sink.stored : sink.from.value);
   };
   return cat(kNames.at(static_cast<std::size_t>(stage.kind)),
-             stage.space.empty() ? "" : " " + ir::to_string(stage.space), ": ",
+             stage.space.empty() ? "" : cat(' ', ir::to_string(stage.space)), ": ",
              join(stage.sinks, ", ", show));
 }
 

@@ -189,7 +189,8 @@ class Fuser {
     if (sums.empty()) return;
     const PerValue<bool> mine = reachable(program_, goals, [&](Value x) { return made_[x]; });
     const PerValue<bool> theirs = reachable(program_, sums, [&](Value x) {
-      return made_[x] || (mine[x] && worth_storing(program_, x, Order::Other));
+      return made_[x] ||
+             (mine[x] && prices_.stores_on_edges && worth_storing(program_, x, Order::Other));
     });
     Cost repeated = 0;
     Cost misses = 0;

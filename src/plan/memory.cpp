@@ -43,7 +43,8 @@ bool worth_storing(const Program& program, Value root, Order order) {
   return widest >= kNarrower * type.size() && work > price;
 }
 
-std::vector<Step> assign_memory(const Program& program, std::vector<Step> steps) {
+std::vector<Step> assign_memory(const Program& program, std::vector<Step> steps,
+                                const Prices& prices) {
   PerValue<bool> is_goal(program);                    // of an earlier step
   PerValue<std::optional<Map>> computed_by(program);  // the first traversal that did
   PerValue<bool> in_memory(program);
@@ -52,7 +53,7 @@ std::vector<Step> assign_memory(const Program& program, std::vector<Step> steps)
   for (Step& step : steps) {
     const auto is_read = [&](Value value) {
       if (is_given(program[value]) || is_goal[value]) return true;
-      return computed_by[value] &&
+      return prices.stores_on_edges && computed_by[value] &&
              worth_storing(program, value,
                            computed_by[value] == step.map ? Order::Same : Order::Other);
     };

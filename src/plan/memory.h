@@ -15,6 +15,7 @@ enum class Order : std::uint8_t { Same, Other };
 bool worth_storing(const ir::Program& program, ir::Value root, Order order);
 
 /// Takes steps that list only their goals, and completes them.
-std::vector<Step> assign_memory(const ir::Program& program, std::vector<Step> steps);
+std::vector<Step> assign_memory(const ir::Program& program, std::vector<Step> steps,
+                                const Prices& prices);
 
 }  // namespace tiga::plan

@@ -23,7 +23,7 @@ std::size_t Plan::number_of(std::size_t step) const {
 
 Plan make_plan(ir::Program program, const Prices& prices) {
   Plan plan{.program = std::move(program)};
-  plan.steps = assign_memory(plan.program, fuse(plan.program, prices));
+  plan.steps = assign_memory(plan.program, fuse(plan.program, prices), prices);
   mark_sweeps(plan);
   verify(plan);
   return plan;

@@ -47,12 +47,14 @@ constexpr bool is_given(const ir::Node& node) {
   return node.op == ir::Op::Input || node.op == ir::Op::Degree;
 }
 
-/// What a target pays for the two ways to sum to the rows' neighbours.
+/// What a target pays for the two ways to sum to the rows' neighbours, and what it can afford.
 struct Prices {
   /// One element added to a node chosen at random, by way of a buffer.
   ir::Cost scatter = 0;
   /// Reading an edge field out of order, for one edge, beyond what scattering would cost.
   ir::Cost disorder = 0;
+  /// Whether there is room for a narrow value of every edge.
+  bool stores_on_edges = true;
 };
 
 Plan make_plan(ir::Program program, const Prices& prices);

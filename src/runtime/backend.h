@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "graph/pages.h"
 #include "runtime/call.h"
 
 namespace tiga::runtime {
@@ -24,6 +25,18 @@ class Kernels {
   /// Whether `run` returns within microseconds, on domains of these sizes.
   [[nodiscard]] virtual bool is_brief(std::span<const std::int64_t> sizes) const = 0;
   virtual void run(Call& call) const = 0;
+};
+
+/// Those of a device, with what it takes to run them page by page.
+class DeviceKernels : public Kernels {
+ public:
+  /// One step, with no further sweep. A traversal takes the rows of `page`, and a map has none.
+  virtual void run_step(Call& call, std::size_t step, const Page* page) const = 0;
+
+  /// Whether the kernels cannot use the CPU's memory.
+  [[nodiscard]] virtual bool is_apart() const = 0;
+  /// Each address is in the kernels' memory or the CPU's. The copy is complete on return.
+  virtual void copy(Call& call, void* to, const void* from, std::int64_t bytes) const = 0;
 };
 
 class Backend {

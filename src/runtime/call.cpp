@@ -25,10 +25,11 @@ std::vector<kernel::Slot> Call::slots_for(const plan::Step& step,
   slots.reserve(step.reads.size() + step.writes.size());
   for (const Value value : step.reads) {
     const ir::Node& node = plan_.program[value];
-    if (node.op == ir::Op::Input) {
-      slots.push_back(arguments_.inputs[node.attrs.index]);
+    if (arrays_[value].exists) {
+      slots.push_back({data_of(value), node.type.bytes()});
     } else {
-      slots.push_back({node.op == ir::Op::Degree ? degrees(node.attrs.map) : data_of(value)});
+      slots.push_back(node.op == ir::Op::Input ? input(node.attrs.index)
+                                               : kernel::Slot{degrees(node.attrs.map)});
     }
   }
   for (const Value value : step.writes) slots.push_back({allocate(value)});
@@ -53,6 +54,7 @@ void Call::copy_repeated_outputs(FunctionRef<void(void*, const void*, std::int64
 void* Call::allocate(Value value) {
   const ir::Type& type = plan_.program.type(value);
   Array& array = arrays_[value];
+  if (std::exchange(array.exists, true)) return array.data;
   if (const std::optional<std::size_t> output = plan_.output_of(value)) {
     array.data = host_.output(*output, type, items(type.domain));
   } else {

@@ -44,7 +44,13 @@ class Call {
     return arguments_.sizes[domain.index()];
   }
 
-  /// The arrays that a step reads, and then fresh ones for what it writes.
+  [[nodiscard]] kernel::Slot input(std::size_t index) const { return arguments_.inputs[index]; }
+
+  /// From now on steps read or write a value at this dense array, which `owner` keeps.
+  void provide(ir::Value value, void* data, std::shared_ptr<void> owner = {}) {
+    arrays_[value] = {data, std::move(owner), true};
+  }
+  /// The arrays that a step reads, and then those for what it writes, made on first need.
   std::vector<kernel::Slot> slots_for(const plan::Step& step,
                                       FunctionRef<const void*(ir::Map)> degrees);
   /// The array of a value that a step writes.
@@ -59,6 +65,7 @@ class Call {
   struct Array {
     void* data = nullptr;
     std::shared_ptr<void> owner;
+    bool exists = false;
   };
 
   void* allocate(ir::Value value);

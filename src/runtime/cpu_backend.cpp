@@ -14,7 +14,7 @@ namespace {
 
 using ir::Value;
 
-class CpuKernels final : public Kernels {
+class CpuKernels final : public DeviceKernels {
  public:
   CpuKernels(const plan::Plan& plan, cache::KernelCache& cache, const cpu::Target& target) {
     for (const plan::Step& step : plan.steps) {
@@ -44,6 +44,16 @@ class CpuKernels final : public Kernels {
         [](void* to, const void* from, std::int64_t bytes) { std::memcpy(to, from, bytes); });
   }
 
+  void run_step(Call& call, std::size_t step, const Page* page) const override {
+    const cpu::Launch launch = prepare(call, call.plan().steps[step], steps_[step], page);
+    cpu::launch({&launch, 1}, call.host().workers());
+  }
+
+  [[nodiscard]] bool is_apart() const override { return false; }
+  void copy(Call& /*call*/, void* to, const void* from, std::int64_t bytes) const override {
+    std::memcpy(to, from, bytes);
+  }
+
  private:
   struct CompiledStep {
     std::shared_ptr<const cache::Code> code;
@@ -51,7 +61,8 @@ class CpuKernels final : public Kernels {
     cpu::Needs needs;
   };
 
-  static cpu::Launch prepare(Call& call, const plan::Step& step, const CompiledStep& compiled) {
+  static cpu::Launch prepare(Call& call, const plan::Step& step, const CompiledStep& compiled,
+                             const Page* page = nullptr) {
     const ir::Program& program = call.plan().program;
     const Workers& workers = call.host().workers();
     const auto graph = [&](ir::Map map) -> const Graph& {
@@ -62,10 +73,13 @@ class CpuKernels final : public Kernels {
       require_memory(call.items(type.domain), type.bytes(), "a result",
                      "use fewer features, or a smaller graph");
     }
-    cpu::Launch launch{
-        .entry = compiled.entry, .needs = &compiled.needs, .items = call.items(step.domain)};
+    cpu::Launch launch{.entry = compiled.entry,
+                       .needs = &compiled.needs,
+                       .items = call.items(step.domain),
+                       .page = page};
     if (step.kind == plan::StepKind::Traversal) {
-      launch.adjacency = &graph(step.map).by(side_of(step.map), workers);
+      launch.adjacency =
+          page != nullptr ? &page->rows : &graph(step.map).by(side_of(step.map), workers);
     }
     launch.slots = call.slots_for(
         step, [&](ir::Map map) { return graph(map).degrees(side_of(map), workers).data(); });

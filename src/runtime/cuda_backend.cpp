@@ -15,6 +15,19 @@ constexpr std::string_view kChecking =
     "the host must wait to learn whether its table indices and integer divisors are valid; look up "
     "or divide outside the kernel";
 
+constexpr std::string_view kPaging = "it streams pages; call the kernel outside tg.execution";
+
+const cuda::Graph& graph_of(const Call& call, ir::Map map) {
+  return dynamic_cast<const cuda::Graph&>(call.graph(map));
+}
+
+cuda::Indices upload(const cuda::Queue& queue, IndexSpan ids) {
+  if (ids.data() == nullptr) return {};
+  cuda::Indices copy = queue.indices(ids.size(), ids.dtype());
+  queue.copy(copy.data, ids.data(), ids.size() * size_of(ids.dtype()));
+  return copy;
+}
+
 std::string name_of(std::size_t step) { return cat("step_", step); }
 
 struct Module {
@@ -38,7 +51,7 @@ bool has_checks(const ir::Program& program) {
   });
 }
 
-class CudaKernels final : public Kernels {
+class CudaKernels final : public DeviceKernels {
  public:
   CudaKernels(const plan::Plan& plan, std::shared_ptr<const cuda::Device> device,
               const cuda::Target& target)
@@ -56,36 +69,63 @@ class CudaKernels final : public Kernels {
 
   void run(Call& call) const override {
     const cuda::Queue queue(device_, call.host().cuda());
-    cuda::Memory status;
-    if (has_checks_) {
-      queue.refuse_capture(kChecking);
-      status = queue.host().allocate(sizeof(kernel::Status));
-      queue.fill(status.get(), 0, sizeof(kernel::Status));
-    }
-    for (std::size_t i = 0; i < entries_.size(); ++i) {
-      cuda::Launch launch = prepare(call, queue, call.plan().steps[i], entries_[i]);
-      launch.status = status.get();
+    checked(queue, [&](void* status) {
+      for (std::size_t i = 0; i < entries_.size(); ++i) {
+        const plan::Step& step = call.plan().steps[i];
+        cuda::Launch launch = prepare(call, queue, step, entries_[i], status);
+        if (step.kind == plan::StepKind::Traversal)
+          launch.adjacency = &graph_of(call, step.map).by(side_of(step.map), queue);
+        cuda::launch(queue, launch);
+        call.release_after(i);
+      }
+      call.copy_repeated_outputs(
+          [&](void* to, const void* from, std::int64_t bytes) { queue.copy(to, from, bytes); });
+    });
+  }
+
+  void run_step(Call& call, std::size_t number, const Page* page) const override {
+    const cuda::Queue queue(device_, call.host().cuda());
+    const plan::Step& step = call.plan().steps[number];
+    checked(queue, [&](void* status) {
+      cuda::Launch launch = prepare(call, queue, step, entries_[number], status);
+      if (page == nullptr) return cuda::launch(queue, launch);
+      const cuda::Adjacency rows(
+          {upload(queue, page->rows.offsets), upload(queue, page->rows.neighbours),
+           upload(queue, page->edge_ids)},
+          call.graph(step.map).num(opposite(side_of(step.map))));
+      queue.wait(kPaging);
+      launch.adjacency = &rows;
+      launch.first_row = page->first_row;
       cuda::launch(queue, launch);
-      call.release_after(i);
-    }
-    call.copy_repeated_outputs(
-        [&](void* to, const void* from, std::int64_t bytes) { queue.copy(to, from, bytes); });
-    if (!has_checks_) return;
+    });
+  }
+
+  [[nodiscard]] bool is_apart() const override { return true; }
+  void copy(Call& call, void* to, const void* from, std::int64_t bytes) const override {
+    const cuda::Queue queue(device_, call.host().cuda());
+    queue.refuse_capture(kPaging);
+    queue.copy(to, from, bytes);
+    queue.wait(kPaging);
+  }
+
+ private:
+  /// Runs `work(status)`, and throws the error that a failed check stands for.
+  void checked(const cuda::Queue& queue, FunctionRef<void(void*)> work) const {
+    if (!has_checks_) return work(nullptr);
+    queue.refuse_capture(kChecking);
+    const cuda::Memory status = queue.host().allocate(sizeof(kernel::Status));
+    queue.fill(status.get(), 0, sizeof(kernel::Status));
+    work(status.get());
     const auto [fault, value, length] = queue.fetch<kernel::Status>(status.get(), kChecking);
     if (fault != 0) ir::raise(static_cast<ir::Fault>(fault), value, length);
   }
 
- private:
+  /// All but the rows.
   static cuda::Launch prepare(Call& call, const cuda::Queue& queue, const plan::Step& step,
-                              const cuda::Entry& entry) {
-    const auto graph = [&](ir::Map map) -> const cuda::Graph& {
-      return dynamic_cast<const cuda::Graph&>(call.graph(map));
-    };
-    cuda::Launch launch{.entry = entry, .items = call.items(step.domain)};
-    if (step.kind == plan::StepKind::Traversal)
-      launch.adjacency = &graph(step.map).by(side_of(step.map), queue);
+                              const cuda::Entry& entry, void* status) {
+    cuda::Launch launch{.entry = entry, .items = call.items(step.domain), .status = status};
     launch.slots = call.slots_for(
-        step, [&](ir::Map map) { return graph(map).degrees(side_of(map), queue).data; });
+        step, [&](ir::Map map) { return graph_of(call, map).degrees(side_of(map), queue).data; });
     for (std::size_t i = 0; i < step.writes.size(); ++i) {
       const ir::Node& node = call.plan().program[step.writes[i]];
       const cuda::Sums sums{step.reads.size() + i, node.type.dtype, node.type.size()};

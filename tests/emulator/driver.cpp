@@ -160,7 +160,7 @@ int cuMemsetD8Async(void* data, unsigned char byte, std::size_t bytes, void* /*s
   });
 }
 
-int cuMemcpyDtoDAsync_v2(void* to, const void* from, std::size_t bytes, void* /*stream*/) {
+int cuMemcpyAsync(void* to, const void* from, std::size_t bytes, void* /*stream*/) {
   return in_context([&](Card& /*card*/) {
     std::memcpy(to, from, bytes);
     return Success;

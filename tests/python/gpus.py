@@ -40,8 +40,8 @@ def switch(name):
 
 
 def _poisoned(new_empty):
-    def allocate(size):
-        tensor = new_empty(size)
+    def allocate(*size, **options):
+        tensor = new_empty(*size, **options)
         ctypes.memset(tensor.data_ptr(), 0x7B, tensor.nbytes)
         return tensor
 

@@ -7,7 +7,9 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from tiga._core import UnsupportedError
 from tiga._graph import Graph
+from tiga._paging import is_paged
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ _DERIVED: WeakKeyDictionary[Graph, Looped] = WeakKeyDictionary()
 
 
 def looped(graph: Graph) -> Looped:
+    if is_paged(graph):
+        raise UnsupportedError(
+            "the layer would add self loops, which copies a paged graph into memory; store the "
+            "graph with its loops, and pass add_self_loops=False"
+        )
     found = _DERIVED.get(graph)
     if found is None:
         with torch.inference_mode(False):  # or else a later call could not train with it

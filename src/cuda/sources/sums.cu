@@ -2,7 +2,8 @@
 
 // `partials` has `count` arrays of `size` elements. A block takes `lanes` neighbouring elements.
 template <typename T>
-__device__ void add_partials_of(const T* partials, i64 count, i64 size, i64 lanes, T* total) {
+__device__ void add_partials_of(const T* partials, i64 count, i64 size, i64 lanes, bool adds,
+                                T* total) {
   f64* sums = reinterpret_cast<f64*>(shared_memory());
   const i64 element = blockIdx.x * lanes + threadIdx.x % lanes;
   f64 sum = 0;
@@ -15,15 +16,17 @@ __device__ void add_partials_of(const T* partials, i64 count, i64 size, i64 lane
   __syncthreads();
   if (threadIdx.x >= lanes || element >= size) return;
   for (i64 i = threadIdx.x + lanes; i < blockDim.x; i += lanes) sum += sums[i];
-  total[element] = T(sum);
+  total[element] = T(adds ? sum + total[element] : sum);
 }
 
 extern "C" __global__ void add_partials(void* partials, i64 bytes, i64 count, i64 size, i64 lanes,
-                                        void* total) {
+                                        i64 adds, void* total) {
   if (bytes == sizeof(f32)) {
-    add_partials_of(static_cast<f32*>(partials), count, size, lanes, static_cast<f32*>(total));
+    add_partials_of(static_cast<f32*>(partials), count, size, lanes, adds,
+                    static_cast<f32*>(total));
   } else {
-    add_partials_of(static_cast<f64*>(partials), count, size, lanes, static_cast<f64*>(total));
+    add_partials_of(static_cast<f64*>(partials), count, size, lanes, adds,
+                    static_cast<f64*>(total));
   }
 }
 
