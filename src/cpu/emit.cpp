@@ -193,7 +193,8 @@ void emit_copy_scalars(const Frame& frame, const Sink& sink) {
     return;
   }
   b.branch(
-      block.topology->fields_by_id, [&] { return copy(1); }, [&] { return copy(frame.machine.lanes); });
+      block.topology->fields_by_id, [&] { return copy(1); },
+      [&] { return copy(frame.machine.lanes); });
 }
 
 void emit_stage(Frame& frame, const Stage& stage) {

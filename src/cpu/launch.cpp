@@ -82,9 +82,9 @@ class Launcher {
     if (launch_.adjacency != nullptr && !needs_.whole_rows()) finish_long_rows();
 
     for (const Sums& total : launch_.totals) {
-      (total.dtype == DType::F32
-           ? add_partials<float>
-           : add_partials<double>)(total, totals_.data(), records_, needs_.totals_record, launch_.adds());
+      (total.dtype == DType::F32 ? add_partials<float>
+                                 : add_partials<double>)(total, totals_.data(), records_,
+                                                         needs_.totals_record, launch_.adds());
     }
   }
 
@@ -115,7 +115,9 @@ class Launcher {
   }
 
   void bind(const Adjacency& adjacency) {
-    arguments_.offsets = std::bit_cast<const void*>(std::bit_cast<std::int64_t>(adjacency.offsets.data()) - (launch_.first_row() * size_of(adjacency.offsets.dtype())));
+    arguments_.offsets =
+        std::bit_cast<const void*>(std::bit_cast<std::int64_t>(adjacency.offsets.data()) -
+                                   (launch_.first_row() * size_of(adjacency.offsets.dtype())));
     arguments_.neighbours = adjacency.neighbours.data();
     const IndexSpan ids = launch_.page != nullptr ? launch_.page->edge_ids : adjacency.edge_ids;
     arguments_.id_use = static_cast<int>(kernel::use_of_ids(!ids.empty(), launch_.page != nullptr));

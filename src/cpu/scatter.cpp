@@ -59,7 +59,8 @@ std::int64_t copies_for(std::span<const Sums> sums, const Adjacency& adjacency, 
   return std::max<std::int64_t>(std::min({repaid, kMostCopies, most}), 1);
 }
 
-Scatterer::Scatterer(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t copies, bool adds)
+Scatterer::Scatterer(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t copies,
+                     bool adds)
     : sums_(sums), adjacency_(adjacency), copies_(copies) {
   for (const Sums& each : sums) {
     const Buffer& buffer = buffers_.emplace_back(copies - 1, each.bytes(), "copies of a gradient");

@@ -106,11 +106,11 @@ Span part_of(const Span& ids, std::int64_t first, std::int64_t count) {
   return {ids.template as<std::byte>() + (first * size_of(ids.dtype())), count, ids.dtype()};
 }
 
-/// The first `count` of a buffer's indices, with their padding.
-IndexArray padded(const MutableIndexSpan& buffer, std::int64_t count) {
-  std::memset(part_of(buffer, count, kIndexPadding).data(), 0,
+/// A buffer's indices up to `end`, with their padding.
+IndexArray padded(const MutableIndexSpan& buffer, std::int64_t end) {
+  std::memset(part_of(buffer, end, kIndexPadding).data(), 0,
               kIndexPadding * size_of(buffer.dtype()));
-  return {{buffer.data(), count, buffer.dtype()}, nullptr};
+  return {{buffer.data(), end, buffer.dtype()}, nullptr};
 }
 
 class PageReader {
