@@ -7,6 +7,7 @@ from tiga import nn
 from tiga._batch import batch
 from tiga._batched_graph import BatchedGraphField
 from tiga._core import UnsupportedError
+from tiga._files.reading import convert, read
 from tiga._files.stored import load, save
 from tiga._graph import Graph
 from tiga._graph_field import GraphField
@@ -28,6 +29,7 @@ __all__ = [
     "argmax",
     "argmin",
     "batch",
+    "convert",
     "edge_softmax",
     "execution",
     "load",
@@ -39,6 +41,7 @@ __all__ = [
     "online_softmax",
     "per_edge",
     "prod",
+    "read",
     "save",
     "std",
     "sum",

@@ -1,5 +1,6 @@
 """What a file called each node, kept as the arrays that a stored graph holds."""
 
+import sys
 from collections.abc import Callable, Collection
 from functools import cached_property
 from itertools import pairwise
@@ -35,9 +36,14 @@ class NodeNames:
     @cached_property
     def listed(self) -> list[str] | list[int]:
         """One name for each node."""
+        return self.first(sys.maxsize - 1)
+
+    def first(self, count: int) -> list[str] | list[int]:
+        """The names of at most so many nodes."""
         if "ids" in self.arrays:
-            return self.arrays["ids"].tolist()
-        text, offsets = self.arrays["text"].numpy().tobytes(), self.arrays["offsets"].tolist()
+            return self.arrays["ids"].numpy()[:count].tolist()  # type: ignore[no-any-return]
+        offsets = self.arrays["offsets"].numpy()[: count + 1].tolist()
+        text = self.arrays["text"].numpy()[: offsets[-1]].tobytes()
         return [text[first:end].decode() for first, end in pairwise(offsets)]
 
     def __reduce__(self) -> tuple[Any, ...]:

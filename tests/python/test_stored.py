@@ -177,8 +177,14 @@ def write_by_save(path):
     tg.save(tg.Graph.from_coo([0] * 9000, [0] * 9000), path, overwrite=True)
 
 
+def write_by_convert(path):
+    source = path.parent.with_suffix(".txt")
+    source.write_text("0 0\n" * 9000)
+    tg.convert(source, path, overwrite=True)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("write", [write_by_save])
+@pytest.mark.parametrize("write", [write_by_save, write_by_convert])
 @pytest.mark.parametrize("killed", [False, True], ids=["full disk", "killed"])
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(path, write, killed):
     tg.save(small(), path)

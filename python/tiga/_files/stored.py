@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Mapping
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -62,6 +63,14 @@ def load(path: FilePath, *, device: torch.device | str = "cpu", verify: bool = F
                 sections.fail(str(error).partition(";")[0])
     graph._names = _names_in(sections, graph.num_dst)
     return graph if device == "cpu" else graph.to(device)
+
+
+def is_stored(path: str) -> bool:
+    """Whether a file starts as a stored graph does. Nothing is taken from a pipe."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(5) == b"\x89TIGA"
 
 
 def _with_fields(graph: Graph, fields: Mapping[str, Mapping[str, Tensor]]) -> Graph:
