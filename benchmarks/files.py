@@ -77,8 +77,13 @@ def time_opening(large: Path, folder: Path) -> None:
     small = tg.Graph.from_coo(*torch.randint(50, (2, 1000)))
     small.edata = {name: value[:1].repeat(1000) for name, value in graph.edata.items()}
     tg.save(small, folder / "small")
-    ms = median_ms({"small": lambda: tg.load(folder / "small"), "large": lambda: tg.load(large)}, "cpu")
-    print(f"{'':10}load     {ms['large']:.3f} ms, and {ms['small']:.3f} ms for 1,000 edges", flush=True)
+    ms = median_ms(
+        {"small": lambda: tg.load(folder / "small"), "large": lambda: tg.load(large)}, "cpu"
+    )
+    print(
+        f"{'':10}load     {ms['large']:.3f} ms, and {ms['small']:.3f} ms for 1,000 edges",
+        flush=True,
+    )
 
 
 def measure(row: str, folder: Path, args: argparse.Namespace) -> None:

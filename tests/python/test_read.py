@@ -77,6 +77,9 @@ FORMS = {
     "savetxt": written("{:.18e} {:.18e} {:.18e}"),
     "signs": written("{:+},{:+},{:+}"),
     "reordered": "Weight,Target,Source\n" + written("{2},{1},{0}"),
+    "an unknown weight first": "km,from,to\n" + written("{2},{0},{1}"),
+    "pandas index and known names": ",from,to,km\n" + written("{n},{},{},{}"),
+    "typeset minus": CLEAN.replace("-", "\u2212"),
     "reordered in a comment": "# ToNodeId FromNodeId w\n" + written("{1} {0} {2}"),
     "pandas index": ",a,b,c\n" + written("{n},{},{},{}"),
     "R row names": '"from" "to" "km"\n' + written('"{n}" {} {} {}'),
@@ -97,6 +100,7 @@ def test_forms_of_one_graph(read, form):
     [
         written("{},{}", NAMED),
         written("{}\t{}", NAMED),
+        written("{},{}", NAMED).replace("ë", "e\u0308", 1),
         written('"{}" "{}"', NAMED),
         "Friends\n# of mine\nfrom;to\n" + written("{} ; {}\n", NAMED),
     ],
@@ -147,8 +151,8 @@ def test_weights_are_exact_or_of_the_dtype_asked_for(read):
         ("0 -1\n", "line 1: the id '-1' is negative", {"relabel": True}, [(0, -1)]),
         ("u,v\n#a,b\nc,d\n", "line 2: .*comment", {"comment": ""}, [("#a", "b"), ("c", "d")]),
         ("u,v\nc,d\n#a,b\n", "line 3: .*comment='#'", {"comment": "#"}, [("c", "d")]),
-        (b"u,v\na,\xe9\n", "line 2: .*encoding=", {"encoding": "cp1252"}, [("a", "é")]),
-        ("0,1\n".encode("utf-16"), "line 1: .*encoding=", {"encoding": "utf-16"}, [(0, 1)]),
+        (b"u,v\na,\xe9\n", "not UTF-8 text.*encoding=", {"encoding": "cp1252"}, [("a", "é")]),
+        ("0,1\n".encode("utf-16"), "encoding=", {"encoding": "utf-16"}, [(0, 1)]),
     ],
 )
 def test_an_option_settles_what_is_ambiguous(read, contents, message, options, rows):
@@ -183,7 +187,7 @@ def test_a_malformed_line_is_named_wherever_it_is(tmp_path, line, place):
         ("0 5\n", {"num_nodes": 5}, ValueError, "line 1: the id '5' is not below num_nodes"),
         (f"0 {10**15}\n", {}, MemoryError, "edges.csv: .*1000000000000000.*relabel=True"),
         (gzip.compress(CLEAN.encode())[:-9], {}, ValueError, "edges.csv is cut off"),
-        (b"PK\x03\x04\0\0", {}, ValueError, "line 1: it is not utf-8 text"),
+        (b"PK\x03\x04\0\0", {}, ValueError, "line 1: it has a NUL character"),
         (CLEAN, {"sep": ","}, TypeError, "there is no option 'sep'; use one of .*delimiter"),
         (CLEAN, {"header": 0}, TypeError, "header is 0; pass True or False"),
         (CLEAN, {"columns": (0, 0)}, ValueError, r"columns is \(0, 0\); pass \(source"),

@@ -20,7 +20,7 @@ from tiga._files.stored import is_stored
 from tiga._files.text import Text, open_text
 from tiga._graph import Graph
 
-# Characters in a block. It stays in the second-level cache, and Python's share of the time is small.
+# Characters in a block. It stays in the second-level cache, and Python's share is small.
 _BLOCK = 1 << 20
 # The most that parsing takes for a character, which is when short rows become Python objects.
 _PARSING_BYTES = 64

@@ -51,8 +51,8 @@ def choose_columns(
         weights = _find(names, _WEIGHTS) or [
             at
             for at in filled
-            if at > max(ends)
-            and _plain(names[at]) not in _ROW_NUMBERS - {""}
+            if at not in ends
+            and (_plain(names[at]) not in _ROW_NUMBERS or (not names[at] and at > max(ends)))
             and any(is_number(row[at]) for row in rows)
         ]
         if len(weights) <= 1:

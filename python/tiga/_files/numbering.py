@@ -1,5 +1,6 @@
 """Renumbering nodes from 0, a block of edges at a time."""
 
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,7 +12,10 @@ from tiga._node_names import NodeNames
 
 
 class ByName:
-    """Names get their numbers in the order in which they first come."""
+    """Names get their numbers in the order in which they first come.
+
+    An accented letter is the same whether it is one code point or two.
+    """
 
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
@@ -24,7 +28,8 @@ class ByName:
         count, known = len(edges.src), self._numbers
         in_turns = np.arange(2 * count).reshape(2, count).T.ravel()
         ends = pa.concat_arrays([edges.src, edges.dst]).take(in_turns).dictionary_encode()
-        numbers = [known.setdefault(name, len(known)) for name in ends.dictionary.to_pylist()]
+        names = (unicodedata.normalize("NFC", name) for name in ends.dictionary.to_pylist())
+        numbers = [known.setdefault(name, len(known)) for name in names]
         ids = np.array(numbers, np.int64)[ends.indices.to_numpy()]
         return Edges(ids[0::2].copy(), ids[1::2].copy(), edges.weights)
 

@@ -40,6 +40,9 @@ def _refuse_row(cells: pa.Array, row: int, message: str) -> NoReturn:
 def _cast(cells: pa.Array, dtype: pa.DataType, written: pa.Array, message: str) -> Any:
     with contextlib.suppress(pa.ArrowInvalid):
         return cells.cast(dtype).to_numpy()
+    cells = pc.replace_substring(cells, "\u2212", "-")  # the minus sign of typesetting
+    with contextlib.suppress(pa.ArrowInvalid):
+        return cells.cast(dtype).to_numpy()
     # Arrow names the value but not its row.
     good, bad = 0, len(cells)
     while bad - good > 1:

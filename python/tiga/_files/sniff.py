@@ -231,13 +231,13 @@ class _Head:
             self._doubt(first, "is neither a header nor an edge like the others; correct it, or")
         if recurs(0) and not headers.find_ends(first.cells):
             return 0
-        if any(isinstance(column, str) for column in self._options.columns or ()):
-            self.header = first
-            return 1
-        self._text.fail(
-            first.line,
-            f"{self._show(first)} may be a header or an edge; pass header=True or header=False",
-        )
+        if not any(isinstance(column, str) for column in self._options.columns or ()):
+            self._text.fail(
+                first.line,
+                f"{self._show(first)} may be a header or an edge; pass header=True or header=False",
+            )
+        self.header = first
+        return 1
 
     def _check_titles(self, titles: list[Row]) -> None:
         known = self.header is not None and headers.find_ends(self.header.cells) is not None

@@ -11,7 +11,7 @@ MAX_LINE = 1 << 28
 # A block grows by at most so many lines to take in the end of a quoted cell.
 _MAX_QUOTED_LINES = 1000
 
-_NOT_TEXT = "is not {} text; pass the file's encoding, as in encoding='cp1252' or 'utf-16'"
+_PASS_ENCODING = "pass the file's encoding, as in encoding='cp1252' or 'utf-16'"
 
 
 class Block(NamedTuple):
@@ -44,8 +44,8 @@ class Text:
         """The coming lines, with their numbers."""
         yield from enumerate(self._ahead, self._next)
         while line := self._line(number := self._next + len(self._ahead)):
-            self._encode(line, number)
-            self._ahead.append(line.removesuffix("\n"))
+            self._refuse_nul(line, number)
+            self._ahead.append(line.removesuffix("\n").removeprefix("\ufeff"))
             yield number, self._ahead[-1]
 
     def skip_to(self, line: int) -> None:
@@ -64,7 +64,8 @@ class Text:
                 text += self._line(self._next, text)
             if '"' in text and text.count('"') % 2:
                 text += self._through_quote()
-            data = self._encode(text if text.endswith("\n") else text + "\n", self._next)
+            self._refuse_nul(text, self._next)
+            data = (text if text.endswith("\n") else text + "\n").encode()
             yield Block(self._next, data)
             self._next += data.count(b"\n")
             self._report()
@@ -81,15 +82,12 @@ class Text:
             lines.append(self._line(self._next))
         return "".join(lines)
 
-    def _encode(self, text: str, first_line: int) -> bytes:
-        """Bytes that did not decode became surrogates, so that their line can be named here."""
-        try:
-            if (position := text.find("\0")) < 0:
-                return text.encode()
-        except UnicodeEncodeError as error:
-            position = error.start
-        encoding = self._stream.encoding.removesuffix("-sig")
-        self.fail(first_line + text.count("\n", 0, position), "it " + _NOT_TEXT.format(encoding))
+    def _refuse_nul(self, text: str, first_line: int) -> None:
+        if (position := text.find("\0")) >= 0:
+            self.fail(
+                first_line + text.count("\n", 0, position),
+                f"it has a NUL character; remove that, or {_PASS_ENCODING}",
+            )
 
 
 @contextlib.contextmanager
@@ -97,12 +95,10 @@ def open_text(
     path: str, encoding: str | None, block_size: int, progress: Callable[[int], object]
 ) -> Iterator[Text]:
     """Opens plain or gzipped text. `progress` is told how many bytes of the file are done."""
-    if encoding is None or encoding.lower() in ("utf-8", "utf8", "utf_8"):
-        encoding = "utf-8-sig"
     with open(path, "rb") as raw:  # noqa: PTH123
         binary = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
         try:
-            stream = io.TextIOWrapper(binary, encoding, "surrogateescape")
+            stream = io.TextIOWrapper(binary, encoding or "utf-8")
         except LookupError:
             raise ValueError(f"encoding is {encoding!r}; pass one such as 'cp1252'") from None
 
@@ -113,6 +109,8 @@ def open_text(
         try:
             yield Text(path, stream, block_size, report)
         except UnicodeError:
-            raise ValueError(f"{path} {_NOT_TEXT.format(encoding)}") from None
+            raise ValueError(
+                f"{path} is not {encoding or 'UTF-8'} text; {_PASS_ENCODING}"
+            ) from None
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise ValueError(f"{path} is cut off or damaged ({error}); copy it again") from None
