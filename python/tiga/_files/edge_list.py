@@ -35,7 +35,7 @@ def open_edge_list(text: Text, options: Options) -> Source:
         return Edges(src, dst, reals(columns[2]) if len(columns) == 3 else None)
 
     return Source(
-        (table.parse(text, block, layout, convert) for block in text.blocks()),
+        table.parse(text, layout, convert),
         weights=torch.float64 if len(layout.columns) == 3 else None,
         sizes=sizes,
         names=layout.names,

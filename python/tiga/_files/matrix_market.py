@@ -74,8 +74,8 @@ class _Matrix:
         """Each entry, followed by its mirror image if it has one."""
         width = 1 if self._dense else 2 if self.field == "pattern" else 3
         layout = table.Layout(table.WHITESPACE, width, tuple(range(width)), comment="%")
-        for block in self._text.blocks():
-            rows, columns, values = table.parse(self._text, block, layout, self._convert)
+        for entries in table.parse(self._text, layout, self._convert):
+            rows, columns, values = entries
             self._done += len(values)
             if self._dense:
                 rows, columns, values = (part[values != 0] for part in (rows, columns, values))

@@ -28,7 +28,7 @@ class _Metis:
         self._text = text
         wanted = "the numbers of nodes and edges, and perhaps the flags and the number of weights"
         self._head, words = read_counts(text, wanted + _REMEDY, range(2, 5))
-        self._nodes, self._edges, flags, weights = map(int, (*words, 0, 0)[:4])
+        self._nodes, self._edges, flags, weights = map(int, [*words, "0", "0"][:4])
         if flags not in (0, 1, 10, 11, 100, 101, 110, 111) or (weights > 1 and flags % 100 < 10):
             text.fail(self._head, f"METIS has no such flags as {' '.join(words[2:])}{_REMEDY}")
         # A line is the node's size and weights, and then a neighbour and a weight for each edge.

@@ -75,7 +75,7 @@ def integers(cells: pa.Array, message: str, decimal: str | None = None) -> Integ
     reals = pc.if_else(scientific, plain, "0").cast(pa.float64()).to_numpy()
     refuse(cells, reals % 1 != 0, message)
     refuse(cells, reals >= _ROUNDED_FROM, "{} may have been rounded; write it with all its digits")
-    return values + reals.astype(np.int64)
+    return np.asarray(values + reals.astype(np.int64))
 
 
 class Reals:

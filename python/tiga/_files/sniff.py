@@ -192,6 +192,11 @@ class _Head:
 
         start = next((at for at, row in enumerate(rows) if all(numbers(row))), 0)
         above = rows[:start]
+        for at, row in reversed(list(enumerate(above))):
+            if headers.find_ends(row.cells) and len(row.cells) == self._width:
+                self.header = row  # any other row below it is a faulty edge, which parsing names
+                self._check_titles(above[:at])
+                return at + 1
         if above and not any(numbers(last := above[-1])) and self._could_be_header(last):
             self.header = above.pop()
             self._check_titles(above)

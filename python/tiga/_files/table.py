@@ -8,6 +8,7 @@ import contextlib
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -116,10 +117,26 @@ def shown(value: str) -> str:
     return repr(value if len(value) <= 60 else value[:57] + "...")
 
 
-def parse(text: Text, block: Block, layout: Layout, convert: Callable[[list[pa.Array]], _T]) -> _T:
-    """`convert` of a block's wanted columns. It may raise `BadRow`, and may then be run again."""
-    with contextlib.suppress(BadRow):
-        if (columns := _split_regular(block.data, layout)) is not None:
+def parse(text: Text, layout: Layout, convert: Callable[[list[pa.Array]], _T]) -> Iterator[_T]:
+    """`convert` of each block's wanted columns. It may raise `BadRow`, and is then run again."""
+    # Arrow splits one block while this thread converts the last and reads the next.
+    with ThreadPoolExecutor(1) as splitter:
+        jobs = ((one, splitter.submit(_split_regular, one.data, layout)) for one in text.blocks())
+        ahead = next(jobs, None)
+        while ahead is not None:
+            (block, split), ahead = ahead, next(jobs, None)
+            yield _parse_block(text, block, split.result(), layout, convert)
+
+
+def _parse_block(
+    text: Text,
+    block: Block,
+    columns: list[pa.Array] | None,
+    layout: Layout,
+    convert: Callable[[list[pa.Array]], _T],
+) -> _T:
+    if columns is not None:
+        with contextlib.suppress(BadRow):
             return convert(columns)
     refuse_doubtful_comments(text, block.lines(), layout)
     numbers, wanted = [], []
