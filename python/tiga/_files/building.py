@@ -2,7 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -126,12 +128,11 @@ def _format_of(text: Text) -> str:
 
 
 def _joined(blocks: list[Edges], source: Source) -> Edges:
-    def ends(side: int) -> object:
-        parts = [block[side] for block in blocks]
-        if source.names:
+    def column(index: int) -> Any:
+        parts: list[Any] = [block[index] for block in blocks]
+        if index < 2 and source.names:
             return pa.chunked_array(parts, pa.string()).cast(pa.large_string()).combine_chunks()
-        return np.concatenate([np.empty(0, np.int64), *parts])
+        return np.concatenate(parts or [np.empty(0, np.int64)])
 
-    weights = [block.weights for block in blocks if block.weights is not None]
-    none = None if source.weights is None else np.empty(0)
-    return Edges(ends(0), ends(1), np.concatenate(weights) if weights else none)
+    with ThreadPoolExecutor(torch.get_num_threads()) as copiers:
+        return Edges(*copiers.map(column, range(2 if source.weights is None else 3)))
