@@ -95,6 +95,8 @@ void bind_builder(nb::module_& module) {
       .def("constant", [](Builder& b, Number number,
                           DType dtype) { return b.constant(to_scalar(number), dtype); })
       .def("iota", &Builder::iota)
+      .def("item_id", &Builder::item_id)
+      .def("degree", &Builder::degree)
       .def("math", &Builder::math)
       .def("cast", &Builder::cast)
       .def("stop_gradient", &Builder::stop_gradient)
@@ -118,6 +120,9 @@ void bind_builder(nb::module_& module) {
       .def("reduce_deviation", &reduce_deviation)
       .def("reduce_softmax", &reduce_softmax)
       .def("edge_softmax", &edge_softmax)
+      .def("edge_log_softmax", &edge_log_softmax)
+      .def("log_add_exp", &log_add_exp)
+      .def("safe_sqrt", &safe_sqrt)
       .def("reduce_fold", &reduce_fold)
       .def("reduce_mean", &reduce_mean)
       .def("reduce_or", &reduce_or);

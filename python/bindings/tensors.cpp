@@ -33,8 +33,11 @@ class TorchHost final : public runtime::Host {
     if (type.domain != ir::kUniform) shape.append(items);
     for (const std::int64_t extent : type.shape) shape.append(extent);
     const nb::object make = services_.new_empty(type.dtype);
-    outputs_[index] =
-        type.domain == on_host_ ? make(shape, nb::arg("device") = "cpu") : make(shape);
+    if (type.domain == on_host_) {
+      outputs_[index] = make(shape, nb::arg("device") = "cpu");
+    } else {
+      outputs_[index] = shape.empty() ? make(shape) : make(*shape);  // a list takes twice as long
+    }
     return data_of(outputs_[index]);
   }
 

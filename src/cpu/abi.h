@@ -44,6 +44,11 @@ struct Work {
   /// Receives an array for each scattered value, with room for the work's edges, rounded up.
   std::byte* spill = nullptr;
   Status* status = nullptr;
+
+  /// The rest is for a walk, which finishes the rows above by merging `end_piece` copies.
+  std::int64_t first_cleared = 0, end_cleared = 0;
+  /// The arrays of the copy to clear and update, followed by those of later copies.
+  void* const* partials = nullptr;
 };
 
 using Entry = void (*)(const Arguments*, const Work*);

@@ -209,8 +209,10 @@ void emit_stage(Frame& frame, const Stage& stage) {
     case StageKind::CopyScalars:
       for (const Sink& sink : stage.sinks) emit_copy_scalars(frame, sink);
       return;
-    case StageKind::Accumulate: return emit_accumulate(frame, stage);
-    case StageKind::AccumulateAlong: return emit_accumulate_along(frame, stage);
+    case StageKind::Accumulate:
+      return (frame.has_rows ? emit_accumulate : emit_update)(frame, stage);
+    case StageKind::AccumulateAlong:
+      return (frame.has_rows ? emit_accumulate_along : emit_update_along)(frame, stage);
     case StageKind::Scan: return emit_scan(frame, stage.sinks[0].from.value);
   }
 }

@@ -13,6 +13,10 @@ void emit_stages(Frame& frame, const Stages& stages);
 
 void emit_accumulate(Frame& frame, const Stage& stage);
 void emit_accumulate_along(const Frame& frame, const Stage& stage);
+/// The same two for a frame that has no rows.
+void emit_update(Frame& frame, const Stage& stage);
+void emit_update_along(const Frame& frame, const Stage& stage);
+
 void emit_product(const Frame& frame, ir::Value product);
 void emit_gram(const Frame& frame, std::size_t goal);
 void emit_scan(const Frame& frame, ir::Value scan);

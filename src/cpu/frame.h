@@ -25,6 +25,8 @@ struct Frame : kernel::Frame {
   Machine machine;
   /// Values that an earlier stage has brought into the cache.
   std::set<ir::Value> fetched;
+  /// False for edges in the order given, whose outlets then have an item for every row.
+  bool has_rows = true;
 };
 
 /// Lanes that compute with the target's vectors, and report a failed check to the worker.

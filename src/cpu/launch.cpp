@@ -150,11 +150,7 @@ class Launcher {
     work.scratch = scratch_.data() + (worker * worker_bytes_);
     work.edge_scratch = work.scratch + needs_.scratch;
     work.spill = spill_of(worker);
-    Status status;
-    work.status = &status;
-    launch_.entry(&arguments_, &work);
-    if (status.fault != 0)
-      ir::raise(static_cast<ir::Fault>(status.fault), status.value, status.length);
+    call_kernel(launch_.entry, arguments_, work);
   }
 
   void call(const Chunk& chunk, std::int64_t record, int worker) const {
@@ -239,6 +235,14 @@ class Launcher {
 };
 
 }  // namespace
+
+void call_kernel(Entry entry, const Arguments& arguments, Work work) {
+  Status status;
+  work.status = &status;
+  entry(&arguments, &work);
+  if (status.fault != 0)
+    ir::raise(static_cast<ir::Fault>(status.fault), status.value, status.length);
+}
 
 void launch(std::span<const Launch> sweeps, const Workers& workers) {
   if (sweeps.size() == 1) return Launcher(sweeps[0], sweeps[0].needs->cost, workers).run();

@@ -31,6 +31,9 @@ struct Launch {
 /// Whether work of this cost gains from more than one thread. Waking them takes microseconds.
 constexpr bool is_worth_threads(ir::Cost cost) { return cost > 30'000; }
 
+/// One call of a kernel. Throws the error that a failed check stands for.
+void call_kernel(Entry entry, const Arguments& arguments, Work work);
+
 /// Runs one step, with its further sweeps if it has any. Throws the error that a failed check
 /// stands for.
 void launch(std::span<const Launch> sweeps, const Workers& workers);

@@ -20,6 +20,13 @@ namespace tiga::cpu {
 inline constexpr plan::Prices kPrices{.scatter = 6 * ir::kMemoryCost,
                                       .disorder = 16 * ir::kMemoryCost};
 
+/// Results that a walk keeps for every row.
+struct PartialArray {
+  /// None for a maximum of which only the winner is wanted.
+  ir::Value value;
+  std::int64_t row_bytes = 0;
+};
+
 /// The memory and the kind of work that a kernel needs from its launcher. Sizes are in bytes.
 struct Needs {
   std::int64_t scratch = 0;
@@ -33,6 +40,7 @@ struct Needs {
   std::int64_t spill_record = 0;
   /// Where each total and each scattered value is in its record.
   std::map<ir::Value, std::int64_t> offsets;
+  std::vector<PartialArray> partials;
   /// For one node or edge, to tell whether threads will pay.
   ir::Cost cost = 0;
 
@@ -43,6 +51,9 @@ struct Schedule {
   kernel::Kernel kernel;
   Needs needs;
 };
+
+/// What `Needs::cost` will be.
+ir::Cost cost_of(const ir::Program& program, const plan::Step& step);
 
 Schedule schedule(const plan::Plan& plan, const plan::Step& step, const Target& target);
 

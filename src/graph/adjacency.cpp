@@ -101,6 +101,16 @@ Adjacency make_adjacency(IndexArray offsets, IndexArray neighbours, IndexArray e
   return adjacency;
 }
 
+Adjacency make_loops(IndexArray offsets, IndexArray rows) {
+  Adjacency adjacency{.rows = offsets.size() - 1,
+                      .edges = rows.size(),
+                      .offsets = std::move(offsets),
+                      .neighbours = std::move(rows),
+                      .is_local = true};
+  add_chunks(adjacency);
+  return adjacency;
+}
+
 void list_edges(const Adjacency& adjacency, MutableIndexSpan rows, MutableIndexSpan neighbours,
                 const Workers& workers) {
   invariant(rows.dtype() == neighbours.dtype() && rows.size() == adjacency.edges &&

@@ -65,6 +65,9 @@ struct Adjacency {
 /// Takes valid arrays and cuts them into chunks.
 Adjacency make_adjacency(IndexArray offsets, IndexArray neighbours, IndexArray edge_ids = {});
 
+/// Likewise for loops in row order, whose neighbours are their `rows`. Those are not read here.
+Adjacency make_loops(IndexArray offsets, IndexArray rows);
+
 /// Writes each edge's row and neighbour, in edge order, to spans of one dtype.
 void list_edges(const Adjacency& adjacency, MutableIndexSpan rows, MutableIndexSpan neighbours,
                 const Workers& workers);

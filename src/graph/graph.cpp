@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "graph/degrees.h"
 #include "graph/group.h"
 #include "graph/validate.h"
 #include "support/lazy.h"
@@ -29,33 +30,6 @@ Adjacency transpose(const Adjacency& adjacency, std::int64_t columns, const Work
   const IndexBuffer neighbours(adjacency.edges, dtype);
   list_edges(adjacency, rows, neighbours, workers);
   return group_edges(neighbours.view(), rows.view(), columns, dtype, workers);
-}
-
-IndexArray row_lengths(const Adjacency& adjacency, const Workers& workers) {
-  IndexBuffer lengths(adjacency.rows, adjacency.offsets.dtype());
-  parallel_ranges(adjacency.rows, kIndexGrain, workers, [&](std::int64_t first, std::int64_t end) {
-    lengths.visit([&]<typename Index>(Index* out) {
-      const auto* offsets = adjacency.offsets.as<Index>();
-      for (std::int64_t row = first; row < end; ++row) out[row] = offsets[row + 1] - offsets[row];
-    });
-  });
-  return std::move(lengths).freeze();
-}
-
-// On one thread: shared counters would need atomic additions, which cost more than they share out.
-IndexArray count_occurrences(IndexSpan ids, std::int64_t nodes, const Workers& workers) {
-  IndexBuffer counts(nodes, ids.dtype());
-  counts.visit([&]<typename Index>(Index* out) {
-    std::fill_n(out, nodes, 0);
-    for (std::int64_t first = 0; first < ids.size(); first += kIndexGrain) {
-      workers.poll();
-      const std::int64_t end = std::min(ids.size(), first + kIndexGrain);
-      for (std::int64_t position = first; position < end; ++position) {
-        ++out[ids.as<Index>()[position]];
-      }
-    }
-  });
-  return std::move(counts).freeze();
 }
 
 }  // namespace

@@ -165,25 +165,34 @@ bool is_sorted(IndexSpan keys, const Workers& workers) {
   return sorted;
 }
 
-/// The offsets of edges that are in row order already.
+}  // namespace
+
+// No branch depends on the length of a row: the last edge of each leaves its end, and rows with no
+// edges then take the end of the one before.
 IndexArray find_row_starts(IndexSpan keys, std::int64_t rows, DType index_type,
                            const Workers& workers) {
   IndexBuffer offsets(rows + 1, index_type);
-  parallel_ranges(rows + 1, kChunkWork, workers, [&](std::int64_t first, std::int64_t end) {
-    keys.visit([&](const auto* ids) {
-      offsets.visit([&]<typename Index>(Index* out) {
-        std::int64_t edge = std::lower_bound(ids, ids + keys.size(), first) - ids;
-        for (std::int64_t row = first; row < end; ++row) {
-          while (edge < keys.size() && ids[edge] < row) ++edge;
-          out[row] = static_cast<Index>(edge);
+  offsets.visit([&]<typename Index>(Index* starts) {
+    starts[0] = 0;
+    Index* const ends = starts + 1;
+    parallel_ranges(rows, kChunkWork, workers, [&](std::int64_t first, std::int64_t end) {
+      keys.visit([=](const auto* ids) {
+        const std::int64_t first_edge = std::lower_bound(ids, ids + keys.size(), first) - ids;
+        const std::int64_t end_edge = std::lower_bound(ids, ids + keys.size(), end) - ids;
+        std::fill(ends + first, ends + end, 0);
+#pragma GCC unroll 4
+        for (std::int64_t edge = first_edge; edge < end_edge; ++edge) {
+          ends[ids[edge]] = static_cast<Index>(edge + 1);
+        }
+        auto reached = static_cast<Index>(first_edge);
+        for (Index* row = ends + first; row < ends + end; ++row) {
+          *row = reached = std::max(reached, *row);
         }
       });
     });
   });
   return std::move(offsets).freeze();
 }
-
-}  // namespace
 
 Adjacency group_edges(IndexSpan keys, IndexSpan neighbours, std::int64_t rows, DType index_type,
                       const Workers& workers) {

@@ -13,4 +13,8 @@ namespace tiga {
 Adjacency group_edges(IndexSpan keys, IndexSpan neighbours, std::int64_t rows, DType index_type,
                       const Workers& workers);
 
+/// The offsets of edges that are in row order already.
+IndexArray find_row_starts(IndexSpan keys, std::int64_t rows, DType index_type,
+                           const Workers& workers);
+
 }  // namespace tiga

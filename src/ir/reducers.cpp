@@ -12,6 +12,11 @@ Expr sum_of(Expr message, Map map) {
 }
 Expr on_edges(Expr value, Map map) { return value.with(value.builder().gather(value, map)); }
 
+Expr shift_for(Expr largest) {
+  const Expr fixed = largest.with(largest.builder().stop_gradient(largest));
+  return select(fixed.apply(Math::Abs) < INFINITY, fixed, 0);
+}
+
 /// Exponentials that cannot overflow. The shift cancels from every result, and so needs no
 /// derivative; the division by their sum is left to the caller, who can do it on the node.
 struct Exponentials {
@@ -23,8 +28,7 @@ struct Exponentials {
 
   static Expr finite_maximum(Expr score, Map map) {
     Builder& b = score.builder();
-    const Expr largest = score.with(b.stop_gradient(b.reduce(Combine::Max, score, map)));
-    return select(largest.apply(Math::Abs) < INFINITY, largest, 0);
+    return shift_for(score.with(b.reduce(Combine::Max, score, map)));
   }
 
   Expr shift, terms, sum, divisor;
@@ -65,9 +69,7 @@ Value reduce_variance(Builder& builder, Value message, Map map, bool unbiased) {
 }
 
 Value reduce_deviation(Builder& builder, Value message, Map map, bool unbiased) {
-  const Expr variance(builder, reduce_variance(builder, message, map, unbiased));
-  const Expr has_spread = !equal(variance, 0);
-  return select(has_spread, select(has_spread, variance, 1).apply(Math::Sqrt), 0);
+  return safe_sqrt(builder, reduce_variance(builder, message, map, unbiased));
 }
 
 Value reduce_softmax(Builder& builder, Value score, Value value, Map map) {
@@ -78,6 +80,26 @@ Value reduce_softmax(Builder& builder, Value score, Value value, Map map) {
 Value edge_softmax(Builder& builder, Value score, Map map) {
   const Exponentials e({builder, score}, map);
   return e.terms / on_edges(e.divisor, map);
+}
+
+Value edge_log_softmax(Builder& builder, Value score, Map map) {
+  const Expr x(builder, score);
+  const Exponentials e(x, map);
+  return x - on_edges(e.shift, map) - on_edges(e.divisor.apply(Math::Log), map);
+}
+
+Value log_add_exp(Builder& builder, Value a, Value b) {
+  const Expr x(builder, a);
+  const Expr shift = shift_for(x.apply(Math::Max, b));
+  const Expr sum = (x - shift).apply(Math::Exp) + (x.with(b) - shift).apply(Math::Exp);
+  const Expr has_terms = !equal(sum, 0);
+  return select(has_terms, select(has_terms, sum, 1).apply(Math::Log) + shift, -INFINITY);
+}
+
+Value safe_sqrt(Builder& builder, Value value) {
+  const Expr x(builder, value);
+  const Expr is_nonzero = !equal(x, 0);
+  return select(is_nonzero, select(is_nonzero, x, 1).apply(Math::Sqrt), 0);
 }
 
 }  // namespace tiga::ir

@@ -25,5 +25,12 @@ Value reduce_deviation(Builder& builder, Value message, Map map, bool unbiased);
 Value reduce_softmax(Builder& builder, Value score, Value value, Map map);
 /// Those weights themselves, on the edges.
 Value edge_softmax(Builder& builder, Value score, Map map);
+/// Their logarithms, which stay accurate where the weights underflow.
+Value edge_log_softmax(Builder& builder, Value score, Map map);
+
+/// log(exp(a) + exp(b)), which is exactly the one where the other is -inf.
+Value log_add_exp(Builder& builder, Value a, Value b);
+/// The square root, with a gradient of 0 at 0.
+Value safe_sqrt(Builder& builder, Value value);
 
 }  // namespace tiga::ir

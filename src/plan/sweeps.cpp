@@ -11,14 +11,6 @@ using namespace ir;
 /// Dot-product attention with 24 MiB each of keys and values is 20% faster apart, on Zen 4.
 constexpr std::int64_t kWideRow = 128;
 
-/// Totals and scatters are complete only after the last row, and scans divide the rows otherwise.
-bool goes_row_by_row(const Program& program, const Step& step) {
-  return step.kind == StepKind::Traversal && std::ranges::none_of(step.computes, [&](Value value) {
-           const Node& node = program[value];
-           return is_total(node.op) || node.op == Op::Scan || step.scatters(node);
-         });
-}
-
 /// The arrays that a traversal reads at its edges' far ends, in order.
 std::vector<Value> read_from_neighbours(const Program& program, const Step& step) {
   std::vector<Value> gathered;
@@ -51,6 +43,13 @@ bool can_follow(const Program& program, const Step& before, const Step& step,
 }
 
 }  // namespace
+
+bool goes_row_by_row(const Program& program, const Step& step) {
+  return step.kind == StepKind::Traversal && std::ranges::none_of(step.computes, [&](Value value) {
+           const Node& node = program[value];
+           return is_total(node.op) || node.op == Op::Scan || step.scatters(node);
+         });
+}
 
 void mark_sweeps(Plan& plan) {
   std::vector<Value> written;  // by the traversal so far

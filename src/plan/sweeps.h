@@ -6,6 +6,10 @@
 
 namespace tiga::plan {
 
+/// Whether a step is a traversal that can take any few rows by themselves. Totals and scatters are
+/// complete only after the last row, and scans divide the rows otherwise.
+bool goes_row_by_row(const ir::Program& program, const Step& step);
+
 /// Sets `is_sweep` on the steps of a complete plan.
 void mark_sweeps(Plan& plan);
 

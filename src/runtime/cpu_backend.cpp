@@ -2,10 +2,16 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ranges>
+#include <typeinfo>
 
 #include "cpu/launch.h"
+#include "cpu/launch_walk.h"
 #include "cpu/llvm_printer.h"
+#include "cpu/walk.h"
 #include "graph/graph.h"
+#include "plan/sweeps.h"
+#include "support/lazy.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -14,15 +20,108 @@ namespace {
 
 using ir::Value;
 
+/// Wide results of more bytes than this fall out of the caches on a walk. At 25 MB a sum takes
+/// twice as long that way as after a sort.
+constexpr std::int64_t kMostWalkedBytes = std::int64_t{4} << 20;
+/// Up to this many bytes a row, results are narrow: reading their terms by row would waste most of
+/// each cache line.
+constexpr std::int64_t kNarrowRow = 32;
+/// On fewer edges than this, even finding the rows of a sorted index costs more than it saves.
+constexpr std::int64_t kFewEdges = 4096;
+
+/// The bytes of all the reductions of one row.
+std::int64_t reduced_bytes(const ir::Program& program, const plan::Step& step) {
+  std::int64_t bytes = 0;
+  for (const Value value : step.computes) {
+    if (program[value].op == ir::Op::Reduce) bytes += program.type(value).bytes();
+  }
+  return bytes;
+}
+
+const IndexGraph* as_index(const AnyGraph& graph) {
+  return typeid(graph) == typeid(IndexGraph) ? &dynamic_cast<const IndexGraph&>(graph) : nullptr;
+}
+
+const Adjacency& rows_of(const Call& call, ir::Map map) {
+  const Workers& workers = call.host().workers();
+  if (const IndexGraph* index = as_index(call.graph(map))) return index->rows(workers);
+  return dynamic_cast<const Graph&>(call.graph(map)).by(side_of(map), workers);
+}
+
+const IndexArray& degrees_of(const Call& call, ir::Map map) {
+  const Workers& workers = call.host().workers();
+  if (const IndexGraph* index = as_index(call.graph(map))) return index->degrees(workers);
+  return dynamic_cast<const Graph&>(call.graph(map)).degrees(side_of(map), workers);
+}
+
+void require_results(const Call& call, const plan::Step& step) {
+  for (const Value value : step.writes) {
+    const ir::Type& type = call.plan().program.type(value);
+    require_memory(call.items(type.domain), type.bytes(), "a result",
+                   "use fewer features, or a smaller graph");
+  }
+}
+
+std::vector<cpu::Slot> slots_for(Call& call, const plan::Step& step) {
+  return call.slots_for(step, [&](ir::Map map) { return degrees_of(call, map).data(); });
+}
+
+struct CompiledStep {
+  std::shared_ptr<const cache::Code> code;
+  cpu::Entry entry;
+  cpu::Needs needs;
+};
+
+cpu::Launch prepare(Call& call, const plan::Step& step, const CompiledStep& compiled,
+                    const Page* page = nullptr) {
+  require_results(call, step);
+  cpu::Launch launch{.entry = compiled.entry,
+                     .needs = &compiled.needs,
+                     .items = call.items(step.domain),
+                     .page = page};
+  if (step.kind == plan::StepKind::Traversal)
+    launch.adjacency = page != nullptr ? &page->rows : &rows_of(call, step.map);
+  launch.slots = slots_for(call, step);
+  for (const auto& [value, offset] : compiled.needs.offsets) {
+    const ir::Node& node = call.plan().program[value];
+    (is_total(node.op) ? launch.totals : launch.scatters)
+        .push_back({call.data_of(value), node.type.dtype, call.items(node.type.domain),
+                    node.type.size(), offset});
+  }
+  return launch;
+}
+
+void walk(Call& call, const plan::Step& step, const CompiledStep& compiled,
+          const IndexGraph& graph) {
+  require_results(call, step);
+  cpu::Walk walk{compiled.entry, &compiled.needs, slots_for(call, step), &graph};
+  std::vector<std::shared_ptr<void>> temporaries;
+  const std::int64_t rows = call.items(step.domain);
+  const std::int64_t copies = cpu::copies_for(compiled.needs, graph);
+  for (std::int64_t copy = 0; copy < copies; ++copy) {
+    for (const auto& [value, row_bytes] : compiled.needs.partials) {
+      if (copy == 0 && std::ranges::binary_search(step.writes, value)) {
+        walk.partials.push_back(call.data_of(value));
+        continue;
+      }
+      require_memory(rows, row_bytes, "a result", "use fewer features, or a smaller graph");
+      walk.partials.push_back(
+          temporaries.emplace_back(call.host().temporary(rows * row_bytes)).get());
+    }
+  }
+  cpu::launch(walk, call.host().workers());
+}
+
+/// A step has a kernel that goes by row and one that walks, each compiled on first need.
 class CpuKernels final : public DeviceKernels {
  public:
-  CpuKernels(const plan::Plan& plan, cache::KernelCache& cache, const cpu::Target& target) {
-    for (const plan::Step& step : plan.steps) {
-      cpu::Schedule schedule = cpu::schedule(plan, step, target);
-      cost_ += schedule.needs.cost;
-      const auto code = cache.get(cpu::print_llvm(schedule.kernel, target));
-      steps_.push_back({code, reinterpret_cast<cpu::Entry>(code->entry(cpu::kKernelSymbol)),
-                        std::move(schedule.needs)});
+  CpuKernels(const plan::Plan& plan, std::shared_ptr<cache::KernelCache> cache,
+             const cpu::Target& target)
+      : cache_(std::move(cache)), target_(target), steps_(plan.steps.size()) {
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      cost_ += cpu::cost_of(plan.program, plan.steps[i]);
+      steps_[i].can_walk = goes_row_by_row(plan.program, plan.steps[i]);
+      steps_[i].reduced_bytes = reduced_bytes(plan.program, plan.steps[i]);
     }
   }
 
@@ -32,20 +131,17 @@ class CpuKernels final : public DeviceKernels {
 
   void run(Call& call) const override {
     const std::vector<plan::Step>& steps = call.plan().steps;
-    std::vector<cpu::Launch> sweeps;
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      sweeps.push_back(prepare(call, steps[i], steps_[i]));
-      if (i + 1 < steps.size() && steps[i + 1].is_sweep) continue;
-      cpu::launch(sweeps, call.host().workers());
-      for (std::size_t back = 0; back < sweeps.size(); ++back) call.release_after(i - back);
-      sweeps.clear();
+    for (std::size_t first = 0, end = 0; first < steps.size(); first = end) {
+      for (++end; end < steps.size() && steps[end].is_sweep;) ++end;
+      run_sweeps(call, first, end);
     }
     call.copy_repeated_outputs(
         [](void* to, const void* from, std::int64_t bytes) { std::memcpy(to, from, bytes); });
   }
 
   void run_step(Call& call, std::size_t step, const Page* page) const override {
-    const cpu::Launch launch = prepare(call, call.plan().steps[step], steps_[step], page);
+    const plan::Plan& plan = call.plan();
+    const cpu::Launch launch = prepare(call, plan.steps[step], by_row(plan, step), page);
     cpu::launch({&launch, 1}, call.host().workers());
   }
 
@@ -55,44 +151,56 @@ class CpuKernels final : public DeviceKernels {
   }
 
  private:
-  struct CompiledStep {
-    std::shared_ptr<const cache::Code> code;
-    cpu::Entry entry;
-    cpu::Needs needs;
+  struct StepKernels {
+    bool can_walk = false;
+    std::int64_t reduced_bytes = 0;
+    Lazy<CompiledStep> by_row, walking;
   };
 
-  static cpu::Launch prepare(Call& call, const plan::Step& step, const CompiledStep& compiled,
-                             const Page* page = nullptr) {
-    const ir::Program& program = call.plan().program;
-    const Workers& workers = call.host().workers();
-    const auto graph = [&](ir::Map map) -> const Graph& {
-      return dynamic_cast<const Graph&>(call.graph(map));
-    };
-    for (const Value value : step.writes) {
-      const ir::Type& type = program.type(value);
-      require_memory(call.items(type.domain), type.bytes(), "a result",
-                     "use fewer features, or a smaller graph");
+  void run_sweeps(Call& call, std::size_t first, std::size_t end) const {
+    const plan::Plan& plan = call.plan();
+    const IndexGraph* index =
+        steps_[first].can_walk ? as_index(call.graph(plan.steps[first].map)) : nullptr;
+    if (index != nullptr && walks(*index, std::span(steps_).subspan(first, end - first))) {
+      for (std::size_t i = first; i < end; ++i) {
+        const auto make = [&] { return compile(cpu::schedule_walk(plan, plan.steps[i], target_)); };
+        walk(call, plan.steps[i], steps_[i].walking.get(make), *index);
+        call.release_after(i);
+      }
+      return;
     }
-    cpu::Launch launch{.entry = compiled.entry,
-                       .needs = &compiled.needs,
-                       .items = call.items(step.domain),
-                       .page = page};
-    if (step.kind == plan::StepKind::Traversal) {
-      launch.adjacency =
-          page != nullptr ? &page->rows : &graph(step.map).by(side_of(step.map), workers);
+    std::vector<cpu::Launch> sweeps;
+    for (std::size_t i = first; i < end; ++i) {
+      sweeps.push_back(prepare(call, plan.steps[i], by_row(plan, i)));
     }
-    launch.slots = call.slots_for(
-        step, [&](ir::Map map) { return graph(map).degrees(side_of(map), workers).data(); });
-    for (const auto& [value, offset] : compiled.needs.offsets) {
-      const ir::Node& node = program[value];
-      (is_total(node.op) ? launch.totals : launch.scatters)
-          .push_back({call.data_of(value), node.type.dtype, call.items(node.type.domain),
-                      node.type.size(), offset});
-    }
-    return launch;
+    cpu::launch(sweeps, call.host().workers());
+    for (std::size_t i = first; i < end; ++i) call.release_after(i);
   }
 
-  std::vector<CompiledStep> steps_;
+  /// Whether walking beats finding the rows. The threads have no say, since rounding may differ.
+  static bool walks(const IndexGraph& graph, std::span<const StepKernels> sweeps) {
+    const std::int64_t row_bytes =
+        std::ranges::max(sweeps | std::views::transform(&StepKernels::reduced_bytes));
+    if (row_bytes == 0 || graph.num_edges() < kFewEdges) return true;
+    if (graph.is_sorted()) return false;
+    if (row_bytes <= kNarrowRow) return true;
+    return row_bytes <= kMostWalkedBytes / graph.num(Side::Dst);
+  }
+
+  [[nodiscard]] const CompiledStep& by_row(const plan::Plan& plan, std::size_t step) const {
+    return steps_[step].by_row.get(
+        [&] { return compile(cpu::schedule(plan, plan.steps[step], target_)); });
+  }
+
+  [[nodiscard]] CompiledStep compile(cpu::Schedule schedule) const {
+    const auto code = cache_->get(cpu::print_llvm(schedule.kernel, target_));
+    return {code, reinterpret_cast<cpu::Entry>(code->entry(cpu::kKernelSymbol)),
+            std::move(schedule.needs)};
+  }
+
+  std::shared_ptr<cache::KernelCache> cache_;
+  cpu::Target target_;
+  std::vector<StepKernels> steps_;
   ir::Cost cost_ = 0;
 };
 
@@ -104,7 +212,7 @@ class CpuBackend final : public Backend {
   [[nodiscard]] plan::Prices prices() const override { return cpu::kPrices; }
 
   [[nodiscard]] std::shared_ptr<const Kernels> compile(const plan::Plan& plan) const override {
-    return std::make_shared<CpuKernels>(plan, *cache_, target_);
+    return std::make_shared<CpuKernels>(plan, cache_, target_);
   }
 
   [[nodiscard]] std::string listing(const plan::Plan& plan, Listing kind) const override {
