@@ -3,7 +3,7 @@
 # The extension must load after torch, so that it finds torch's OpenMP runtime and not a second one.
 import torch as _torch  # noqa: F401
 
-from tiga import nn
+from tiga import nn, scatter
 from tiga._batch import batch
 from tiga._batched_graph import BatchedGraphField
 from tiga._core import UnsupportedError
@@ -43,6 +43,7 @@ __all__ = [
     "prod",
     "read",
     "save",
+    "scatter",
     "std",
     "sum",
     "var",
