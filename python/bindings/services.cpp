@@ -21,7 +21,8 @@ struct Release {
 }  // namespace
 
 void* data_of(nb::handle tensor) {
-  return std::bit_cast<void*>(nb::cast<std::uintptr_t>(tensor.attr("data_ptr")()));
+  static const nb::handle data_ptr = PyUnicode_InternFromString("data_ptr");
+  return std::bit_cast<void*>(nb::cast<std::uintptr_t>(tensor.attr(data_ptr)()));
 }
 
 std::shared_ptr<void> memory_of(nb::object tensor) {

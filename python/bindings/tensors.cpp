@@ -80,9 +80,13 @@ kernel::Slot slot_for(nb::handle input, const ir::Type& type, std::int64_t items
                                            : nb::cast<std::int64_t>(input);
     return on_gpu ? kernel::Slot{nullptr, held.number} : kernel::Slot{&held.number};
   }
+  // Making a name from its text takes as long as the call.
+  static const nb::handle is_contiguous = PyUnicode_InternFromString("is_contiguous");
+  static const nb::handle is_neg = PyUnicode_InternFromString("is_neg");
+  static const nb::handle nbytes = PyUnicode_InternFromString("nbytes");
   held.tensor = nb::borrow(input);
   kernel::Slot slot{nullptr, type.bytes()};
-  if (nb::cast<bool>(input.attr("is_contiguous")()) && !nb::cast<bool>(input.attr("is_neg")())) {
+  if (nb::cast<bool>(input.attr(is_contiguous)()) && !nb::cast<bool>(input.attr(is_neg)())) {
     slot.data = data_of(input);
   }
   const std::int64_t alignment = on_gpu ? std::gcd(type.bytes(), cuda::kVectorBytes) : 1;
@@ -91,7 +95,7 @@ kernel::Slot slot_for(nb::handle input, const ir::Type& type, std::int64_t items
     held.tensor = dense[0];
     slot = {data_of(held.tensor), nb::cast<std::int64_t>(dense[1])};
   }
-  const auto bytes = nb::cast<std::int64_t>(held.tensor.attr("nbytes"));
+  const auto bytes = nb::cast<std::int64_t>(held.tensor.attr(nbytes));
   if (bytes != items * type.bytes()) {
     fail(ErrorKind::Value, "a tensor has ", bytes, " bytes where it had ", items * type.bytes(),
          "; do not resize or retype a field between a call and its backward pass");
