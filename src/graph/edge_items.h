@@ -6,27 +6,28 @@
 
 namespace tiga {
 
-/// Chosen edges, in the order in which to read them.
+/// Edges chosen by id go through three streaming passes: their ids are dealt into buckets, each
+/// bucket's items are read from its window, and the items are dealt back.
 class EdgePicker {
  public:
-  /// `window` is how many bytes of an array may be resident. `most` bounds the edges chosen at
-  /// once, and is 0 if they are always consecutive.
-  EdgePicker(std::int64_t edges, std::int64_t window, std::int64_t most)
-      : edges_(edges), window_(window), order_(most) {}
+  /// `window` is how many bytes of an array may be resident. `most` bounds the edges that are
+  /// chosen by id at once.
+  EdgePicker(std::span<const EdgeArray> arrays, std::int64_t edges, std::int64_t window,
+             std::int64_t most);
 
-  /// Bytes that it needs for each edge that is chosen by id.
-  static constexpr std::int64_t kBytesPerId = sizeof(std::uint32_t);
+  /// What it needs for each edge that is chosen by id.
+  static std::int64_t bytes_per_id(std::span<const EdgeArray> arrays);
 
   void choose(std::int64_t first, std::int64_t count);
-  /// The windows suit arrays whose stride is up to `widest`.
-  void choose(IndexSpan ids, std::int64_t widest);
+  void choose(IndexSpan ids);
 
   /// Writes the chosen items densely, in the order in which they were chosen.
-  void copy(const EdgeArray& from, std::byte* to) const;
+  void copy(const EdgeArray& from, std::byte* to, const Workers& workers) const;
 
  private:
   void copy_run(const EdgeArray& from, std::byte* to) const;
-  void copy_by_id(const EdgeArray& from, std::byte* to) const;
+  void read_buckets(const EdgeArray& from, const Workers& workers) const;
+  void deal_back(std::int64_t item_bytes, std::byte* to) const;
   void release(const EdgeArray& array, std::int64_t first, std::int64_t end) const;
 
   std::int64_t edges_, window_;
@@ -34,9 +35,11 @@ class EdgePicker {
   IndexSpan ids_;
   /// A bucket has the ids that agree in all but so many low bits.
   int bucket_bits_ = 0;
-  /// The places in `ids_`, bucket by bucket, and where each bucket ends.
-  std::vector<std::uint32_t> order_;
-  std::vector<std::int64_t> bucket_ends_;
+  /// Those bits of each id, bucket by bucket; where each bucket starts, and then the count.
+  std::vector<std::uint32_t> low_bits_;
+  std::vector<std::int64_t> starts_;
+  /// An item for each of `low_bits_`.
+  Buffer items_;
 };
 
 /// Calls `use(copy)` with a function that copies one item, and is a plain move for the usual sizes.

@@ -29,7 +29,7 @@ struct Shape {
         has_ids(picks_by_id || contents.has_edge_ids),
         row_bytes(2 * size_of(dtype)),
         edge_bytes((row_bytes * (has_ids ? 2 : 1)) + contents.spare_bytes +
-                   (picks_by_id ? EdgePicker::kBytesPerId : 0)) {
+                   (picks_by_id ? EdgePicker::bytes_per_id(contents.fields) : 0)) {
     for (const EdgeArray& field : contents.fields) edge_bytes += 2 * field.item_bytes;
   }
 
@@ -123,7 +123,7 @@ class PageReader {
         shape_(outline, contents),
         ranges_(cut_pages(outline, shape_, budget)),
         window_(budget / kWindowShare),
-        picker_(outline.edges, window_,
+        picker_(contents.fields, outline.edges, window_,
                 shape_.picks_by_id ? most(&Chunk::first_edge, &Chunk::end_edge) : 0) {
     while (sheets_.size() < std::min<std::size_t>(ranges_.size(), 2)) {
       sheets_.emplace_back(shape_, contents, most(&Chunk::first_row, &Chunk::end_row),
@@ -146,16 +146,23 @@ class PageReader {
     if (shape_.has_ids) page.edge_ids = padded(sheet.edge_ids, edges);
 
     if (shape_.picks_by_id) {
-      picker_.choose(page.edge_ids,
-                     std::ranges::max(contents_.fields, {}, &EdgeArray::stride).stride);
+      picker_.choose(page.edge_ids);
     } else {
       picker_.choose(range.first_edge, edges);
     }
     for (std::size_t i = 0; i < sheet.fields.size(); ++i) {
-      picker_.copy(contents_.fields[i], sheet.fields[i].data());
+      if (!shape_.picks_by_id) picker_.copy(contents_.fields[i], sheet.fields[i].data(), {});
       page.fields.emplace_back(sheet.fields[i].data(), edges * contents_.fields[i].item_bytes);
     }
     return page;
+  }
+
+  /// Fills in the fields that the page last read takes by id. Each item misses the caches, which is
+  /// too much for one thread beside the kernel's.
+  void complete(std::size_t number, const Workers& workers) const {
+    for (std::size_t i = 0; shape_.picks_by_id && i < contents_.fields.size(); ++i) {
+      picker_.copy(contents_.fields[i], sheets_[number % 2].fields[i].data(), workers);
+    }
   }
 
  private:
@@ -216,12 +223,14 @@ void for_each_page(const PagedGraph& graph, Side side, const PageContents& conte
   invariant(file != nullptr, "only a stored graph has pages");
   PageReader reader(*file, file->outline(workers), contents, graph.budget());
   Page page = reader.read(0);
+  reader.complete(0, workers);
   for (std::size_t number = 1; number < reader.pages(); ++number) {
     // If `use` throws, the future waits for the reader.
     std::future<Page> next = std::async(std::launch::async, &PageReader::read, &reader, number);
     use(page);
     workers.poll();
     page = next.get();
+    reader.complete(number, workers);
   }
   use(page);
 }
