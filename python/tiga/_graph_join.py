@@ -24,11 +24,13 @@ def listed(graphs: Iterable["Graph"], kind: type["Graph"]) -> list["Graph"]:
                 f"graphs[{index}] is a {type(graph).__name__}; pass tg.Graph objects, with their "
                 "features in ndata and edata and their labels in gdata"
             )
-        if graph.device != members[0].device:
-            raise ValueError(
-                f"graphs[{index}] is on {graph.device}, but graphs[0] is on {members[0].device}; "
-                "move them to one device with .to()"
-            )
+    devices = [graph.device for graph in members]
+    if len(set(devices)) > 1:
+        index = next(index for index, device in enumerate(devices) if device != devices[0])
+        raise ValueError(
+            f"graphs[{index}] is on {devices[index]}, but graphs[0] is on {devices[0]}; move them "
+            "to one device with .to()"
+        )
     return members
 
 
@@ -70,17 +72,26 @@ def _require_same_names(label: str, dicts: Sequence["Fields"]) -> None:
 
 def _join_field(label: str, name: str, dicts: Sequence["Fields"]) -> Tensor:
     values = [fields[name] for fields in dicts]
-    stacked = label == "gdata"
-    start = 0 if stacked else 1
-    dtype, features = values[0].dtype, values[0].shape[start:]
+    # Comparing the shapes here would take longer than the copy, so torch does. It promotes dtypes.
+    if len({value.dtype for value in values}) > 1:
+        _name_odd_member(label, name, values)
+    try:
+        return torch.stack(values) if label == "gdata" else torch.cat(values)
+    except RuntimeError:
+        _name_odd_member(label, name, values)
+        raise
+
+
+def _name_odd_member(label: str, name: str, values: Sequence[Tensor]) -> None:
+    first = values[0]
+    start, shape = (0, "shape") if label == "gdata" else (1, "shape of a row")
     for member, value in enumerate(values):
-        if value.dtype != dtype or value.shape[start:] != features:
+        if value.dtype != first.dtype or value.shape[start:] != first.shape[start:]:
             raise ValueError(
                 f"{label}[{name!r}] is {value.dtype} {tuple(value.shape)} in member {member}, but "
-                f"{dtype} {tuple(values[0].shape)} in member 0; give it one dtype and one "
-                f"{'shape' if stacked else 'shape of a row'} in every member"
-            )
-    return torch.stack(values) if stacked else torch.cat(values)
+                f"{first.dtype} {tuple(first.shape)} in member 0; give it one dtype and one "
+                f"{shape} in every member"
+            ) from None
 
 
 def on_host(graph: "Graph") -> _core.Graph:

@@ -32,7 +32,7 @@ _BROADCAST = _Broadcast()
 
 
 class Items:
-    """The nodes or the edges of a batch, as a graph in which each is an edge into its member.
+    """The nodes or the edges of a batch, as a graph in which each is a loop at its member.
 
     As edge fields their rows are read in order, and a gradient needs no transposed graph.
     """
@@ -40,7 +40,7 @@ class Items:
     def __init__(self, unit: str, members: Tensor, count: int) -> None:
         self.unit = unit
         self.members = members
-        self.graph = Graph.from_coo(torch.zeros_like(members), members, num_src=1, num_dst=count)
+        self.graph = Graph.from_coo(members, members, num_src=count, num_dst=count)
 
     def reduce(self, how: str, x: Tensor) -> Tensor:
         self._check(x, self.graph.num_edges, self.unit)

@@ -106,7 +106,7 @@ def graph_of(
         (x_src, num_src, graph.num_src, "sources"),
         (x_dst, num_dst, graph.num_dst, "destinations"),
     ):
-        if x is not None and len(x) != nodes:
+        if x is not None and x.shape[0] != nodes:
             raise ValueError(
                 f"x has {len(x)} rows, but the graph has {nodes} {unit}; pass one row for each, "
                 "as (x_src, x_dst) if the two ends differ"

@@ -207,7 +207,7 @@ class GINConv(Layer):
         return src.x
 
     def node(self, dst: Any, aggregate: Any) -> Any:
-        return aggregate + (1 + self.eps) * dst.x if "x" in dst else aggregate
+        return aggregate + (1 + dst.eps) * dst.x if "x" in dst else aggregate
 
     def forward(  # type: ignore[override]
         self, x: Features, graph: Graph | Tensor, size: Size = None
@@ -215,7 +215,13 @@ class GINConv(Layer):
         """`x` is (nodes, features), or a pair `(x_src, x_dst)` whose second may be None."""
         x_src, x_dst = arguments.ends(x)
         graph = arguments.graph_of(graph, x_src, x_dst, size)
-        return self.nn(self._propagate(graph, src={"x": x_src}, dst=present(x=x_dst)))
+        if x_dst is None:
+            return self.nn(self._propagate(graph, src={"x": x_src}))
+        # A node() that read self.eps would be traced on every call, which outlasts a small batch.
+        own = {"x": x_dst, "eps": self.eps.expand(graph.num_dst, 1).contiguous()}
+        if x_src is x_dst:  # as one field, both parts of its gradient are summed in one traversal
+            return self.nn(self._propagate(graph, ndata=own))
+        return self.nn(self._propagate(graph, src={"x": x_src}, dst=own))
 
 
 class EdgeConv(Layer):
