@@ -72,6 +72,11 @@ def test_gat_reaches_81_percent_on_cora_with_one_seed():
     assert number_after("mean test accuracy:", output) >= 81
 
 
+def test_gin_reaches_80_percent_on_mutag_in_half_the_epochs():
+    output = run("gin_mutag.py", data_file("MUTAG"), "--epochs=25", "--workers=1")
+    assert number_after("best mean accuracy:", output) >= 80
+
+
 def test_pna_takes_one_pass_and_beats_a_mean():
     output = run("pna.py")
     assert number_after("passes over the edges:", output) == 1
