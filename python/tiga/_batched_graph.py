@@ -258,7 +258,7 @@ class BatchedGraphField(GraphField):
                 f"gdata[{name!r}] has shape {tuple(value.shape)}, but the batch has "
                 f"{self.n_graphs} members; give it one row for each, or remove it"
             )
-        return value.clone().unbind()
+        return tuple(row.clone() for row in value.unbind())
 
 
 def _as_mask(graph_mask: Ids) -> Tensor:

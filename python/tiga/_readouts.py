@@ -55,7 +55,9 @@ class Items:
     def split(self, x: Tensor) -> tuple[Tensor, ...]:
         """Each member's rows, in their order."""
         rows = x.index_select(0, self.graph.csr_edge_ids())
-        return rows.split_with_sizes(self.graph.in_degree().tolist())
+        return tuple(
+            part.clone() for part in rows.split_with_sizes(self.graph.in_degree().tolist())
+        )
 
     def topk(
         self, x: Tensor, k: SupportsIndex, sortby: SupportsIndex | None

@@ -157,6 +157,14 @@ def test_batches_come_back_from_workers():
     assert [int(batch.sum_nodes(torch.ones(30)).sum()) for batch in batches] == [30] * len(batches)
 
 
+def test_unbatched_members_own_their_fields():
+    batch = tg.batch(random_members(3))
+    batch.ndata["x"].requires_grad_()
+    for member in batch.unbatch():
+        x = member.ndata["x"].relu_()
+        assert x.untyped_storage().nbytes() == x.nbytes
+
+
 def test_a_new_batch_compiles_nothing(monkeypatch):
     layer = tg.nn.GINConv(torch.nn.Linear(2, 2).double())
 
