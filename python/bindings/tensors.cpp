@@ -109,6 +109,7 @@ nb::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& g
                         const nb::sequence& inputs, const nb::tuple& functions) {
   Services services(functions);
   const bool on_gpu = services.is_for_gpu();
+  const bool streams = on_gpu && dynamic_cast<const PagedGraph*>(&graph) != nullptr;
   const ir::Program& program = executable.program();
   const std::array graphs{&graph};
   const std::vector<std::int64_t> sizes = runtime::sizes_of(program.sets(), graphs);
@@ -119,12 +120,11 @@ nb::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& g
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const ir::Type& type = program.inputs()[i];
     const bool on_edges = static_cast<bool>(program.sets().relation_of(type.domain));
-    slots[i] = slot_for(nb::object(inputs[i]), type, sizes[type.domain.index()], on_edges, on_gpu,
-                        services, held[i]);
+    slots[i] = slot_for(nb::object(inputs[i]), type, sizes[type.domain.index()], on_edges,
+                        on_gpu && !(streams && on_edges), services, held[i]);
   }
 
   const bool brief = executable.is_brief(sizes);
-  const bool streams = on_gpu && dynamic_cast<const PagedGraph*>(&graph) != nullptr;
   TorchHost host(services, program.outputs().size(), brief, on_gpu,
                  streams ? program.sets().relations[0].edges : ir::Domain());
   {

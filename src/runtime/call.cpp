@@ -25,11 +25,12 @@ std::vector<kernel::Slot> Call::slots_for(const plan::Step& step,
   slots.reserve(step.reads.size() + step.writes.size());
   for (const Value value : step.reads) {
     const ir::Node& node = plan_.program[value];
-    if (arrays_[value].exists) {
-      slots.push_back({data_of(value), node.type.bytes()});
+    if (const auto source = sources_.find(value); source != sources_.end()) {
+      slots.push_back({source->second.first, node.type.bytes()});
+    } else if (node.op == ir::Op::Input) {
+      slots.push_back(input(node.attrs.index));
     } else {
-      slots.push_back(node.op == ir::Op::Input ? input(node.attrs.index)
-                                               : kernel::Slot{degrees(node.attrs.map)});
+      slots.push_back({node.op == ir::Op::Degree ? degrees(node.attrs.map) : data_of(value)});
     }
   }
   for (const Value value : step.writes) slots.push_back({allocate(value)});

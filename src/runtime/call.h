@@ -1,6 +1,8 @@
 // One run of a plan: its graphs, and the arrays that pass from step to step.
 #pragma once
 
+#include <map>
+
 #include "graph/any_graph.h"
 #include "kernel/abi.h"
 #include "plan/plan.h"
@@ -46,8 +48,12 @@ class Call {
 
   [[nodiscard]] kernel::Slot input(std::size_t index) const { return arguments_.inputs[index]; }
 
-  /// From now on steps read or write a value at this dense array, which `owner` keeps.
-  void provide(ir::Value value, void* data, std::shared_ptr<void> owner = {}) {
+  /// From now on steps read a value from this dense array, which `owner` keeps.
+  void read_from(ir::Value value, const void* data, std::shared_ptr<void> owner = {}) {
+    sources_[value] = {data, std::move(owner)};
+  }
+  /// Likewise for writing. A step may do both, where an input is an output too.
+  void write_to(ir::Value value, void* data, std::shared_ptr<void> owner = {}) {
     arrays_[value] = {data, std::move(owner), true};
   }
   /// The arrays that a step reads, and then those for what it writes, made on first need.
@@ -75,6 +81,7 @@ class Call {
   Arguments arguments_;
   Host& host_;
   ir::PerValue<Array> arrays_;
+  std::map<ir::Value, std::pair<const void*, std::shared_ptr<void>>> sources_;
 };
 
 }  // namespace tiga::runtime

@@ -30,7 +30,7 @@ class PagedRun {
                                                  : kernels_.run_step(call_, i, nullptr);
       call_.release_after(i);
     }
-    for (const auto& [value, data] : results_) call_.provide(value, data);
+    for (const auto& [value, data] : results_) call_.write_to(value, data);
     call_.copy_repeated_outputs([&](void* to, const void* from, std::int64_t bytes) {
       kernels_.copy(call_, to, from, bytes);
     });
@@ -47,17 +47,19 @@ class PagedRun {
     return values;
   }
 
-  void provide_fresh(Value value, std::int64_t bytes) {
-    call_.provide(value, nullptr);  // so that the last page's array and this one's never coexist
+  // Both let go of the last page's array before they make this one's.
+  void write_to_fresh(Value value, std::int64_t bytes) {
+    call_.write_to(value, nullptr);
     const std::shared_ptr<void> memory = call_.host().temporary(bytes);
-    call_.provide(value, memory.get(), memory);
+    call_.write_to(value, memory.get(), memory);
   }
 
-  void provide_from_host(Value value, std::span<const std::byte> bytes) {
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): steps only read it
-    if (!kernels_.is_apart()) return call_.provide(value, const_cast<std::byte*>(bytes.data()));
-    provide_fresh(value, std::ssize(bytes));
-    kernels_.copy(call_, call_.data_of(value), bytes.data(), std::ssize(bytes));
+  void read_from_host(Value value, std::span<const std::byte> bytes) {
+    call_.read_from(value, bytes.data());
+    if (!kernels_.is_apart()) return;
+    const std::shared_ptr<void> memory = call_.host().temporary(std::ssize(bytes));
+    kernels_.copy(call_, memory.get(), bytes.data(), std::ssize(bytes));
+    call_.read_from(value, memory.get(), memory);
   }
 
   void provide_degrees(const plan::Step& step) {
@@ -66,9 +68,8 @@ class PagedRun {
       if (node.op != ir::Op::Degree) continue;
       const IndexArray& degrees =
           graph(node.attrs.map).stored().degrees(side_of(node.attrs.map), call_.host().workers());
-      provide_from_host(value,
-                        {degrees.as<std::byte>(),
-                         static_cast<std::size_t>(degrees.size() * size_of(degrees.dtype()))});
+      read_from_host(value, {degrees.as<std::byte>(),
+                             static_cast<std::size_t>(degrees.size() * size_of(degrees.dtype()))});
     }
   }
 
@@ -104,15 +105,14 @@ class PagedRun {
     for_each_page(graph(step.map), side_of(step.map), contents, call_.host().workers(),
                   [&](const Page& page) {
                     for (std::size_t i = 0; i < reads.size(); ++i)
-                      provide_from_host(reads[i], page.fields[i]);
+                      read_from_host(reads[i], page.fields[i]);
                     for (const Value value : writes)
-                      provide_fresh(value, page.rows.edges * program_.type(value).bytes());
+                      write_to_fresh(value, page.rows.edges * program_.type(value).bytes());
                     kernels_.run_step(call_, number, &page);
                     for (const Value value : writes) collect(value, page);
                   });
-    for (const std::vector<Value>& values : {reads, writes}) {
-      for (const Value value : values) call_.provide(value, nullptr);
-    }
+    for (const Value value : reads) call_.read_from(value, nullptr);
+    for (const Value value : writes) call_.write_to(value, nullptr);
   }
 
   void collect(Value value, const Page& page) {

@@ -126,6 +126,18 @@ def test_strided_and_edited_fields(order, stored):
     assert_close(actual, kernel.reference(graph, edge=fields))
 
 
+def test_fields_that_are_results_too(stored, worker):
+    graph, x = tg.load(stored["shuffled"]), randn(NODES, 1).detach()
+    kernel = kernel_of(
+        lambda src, dst, edge: (edge.c, edge.c, edge.c * src.x),
+        lambda dst, total: (dst.x, total + dst.x),
+        (tg.per_edge(), tg.per_edge(), tg.sum()),
+    )
+    fields = {"ndata": {"x": x}, "edge": graph.edata}
+    with tg.execution(BUDGET, worker):
+        assert_close(kernel(graph, **fields), kernel.reference(graph, **fields))
+
+
 @pytest.mark.parametrize("nodes", [0, 3])
 def test_no_edges(nodes, tmp_path, worker):
     tg.save(tg.Graph.from_coo([], [], num_src=nodes, num_dst=nodes), tmp_path / "empty")
