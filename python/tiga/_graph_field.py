@@ -51,8 +51,8 @@ class GraphField(Graph):
         values = (src_idx, dst_idx, indices, indptr, indices_backward, indptr_backward)
         named = zip((*_COO, *_CSR, *_BACKWARD), values, strict=True)
         given = {name: value for name, value in named if value is not None}
-        require_one_device(**given)
-        arrays = {name: as_vector(name, value) for name, value in given.items()}
+        where = require_one_device(**given).where
+        arrays = {name: as_vector(name, value).to(where) for name, value in given.items()}
         graph = _checked_graph(arrays, as_count("n_nodes", n_nodes), _CSR if csr else _COO)
         if as_count("n_edges", n_edges) not in (None, graph.num_edges):
             raise ValueError(
@@ -144,7 +144,7 @@ class GraphField(Graph):
         """`ids` in the dtype of the argument `name`, or else of the edges, if they fit it."""
         edges = self._dtypes.get("indices" if self._csr else "src_idx", torch.int64)
         dtype = self._dtypes.get(name, edges)
-        fits = len(ids) == 0 or int(ids.max()) <= torch.iinfo(dtype).max
+        fits = dtype is ids.dtype or len(ids) == 0 or int(ids.max()) <= torch.iinfo(dtype).max
         return ids.to(dtype) if fits else ids
 
 

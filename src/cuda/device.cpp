@@ -23,8 +23,7 @@ class Module final : public cache::Code {
   }
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
-  // It fails only once the driver has shut down, and taken the module with it.
-  ~Module() override { context_->driver().unload_module(handle_); }
+  ~Module() override { context_->unload(handle_); }
 
   [[nodiscard]] void* entry(const char* symbol) const override {
     const Context::Scope scope(*context_);
@@ -82,6 +81,14 @@ std::string Context::name() const {
   return text.data();
 }
 
+// It fails only once the driver has shut down, and taken the module with it.
+void Context::unload(Handle module) const noexcept {
+  if (driver_.push_context(handle_) != 0) return;
+  driver_.unload_module(module);
+  Handle popped = nullptr;
+  driver_.pop_context(&popped);
+}
+
 Context::Scope::Scope(const Context& context) : driver_(context.driver_) {
   driver_.check(driver_.push_context(context.handle_), "to select the device");
 }
@@ -104,15 +111,21 @@ Device::Device(const std::string& driver_path, Nvrtc nvrtc, int ordinal,
     fail(ErrorKind::Device, card, " is not supported; use a card of ", capability(kOldest),
          " or later, or the CPU");
   }
+  // A cubin also runs on later cards of the same major version.
   const std::vector<int> known = nvrtc.architectures();
-  if (std::ranges::count(known, architecture_) == 0) {
+  int compiled_for = 0;
+  for (const int other : known) {
+    if (other / 10 == architecture_ / 10 && other <= architecture_)
+      compiled_for = std::max(compiled_for, other);
+  }
+  if (compiled_for == 0) {
     fail(ErrorKind::Device, card, " is not supported by NVRTC ", nvrtc.version(), ", which knows ",
          join(known, ", ", capability),
          "; install a PyTorch that is built for a CUDA version that knows this card");
   }
   description_ = cat(card, ", NVRTC ", nvrtc.version());
   cache_ = std::make_unique<cache::KernelCache>(
-      std::make_shared<Compiler>(context_, std::move(nvrtc), architecture_), std::move(directory));
+      std::make_shared<Compiler>(context_, std::move(nvrtc), compiled_for), std::move(directory));
 }
 
 Target Device::target(bool allowed) const {

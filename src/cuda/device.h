@@ -22,6 +22,7 @@ class Context {
   [[nodiscard]] const Driver& driver() const { return driver_; }
   [[nodiscard]] int attribute(int which) const;
   [[nodiscard]] std::string name() const;
+  void unload(Handle module) const noexcept;
 
   /// Makes the context current on this thread for as long as it lives.
   class Scope {

@@ -63,8 +63,9 @@ class CudaKernels final : public DeviceKernels {
     }
   }
 
+  /// The first call on a graph waits for the device.
   [[nodiscard]] bool is_brief(std::span<const std::int64_t> /*sizes*/) const override {
-    return !has_checks_;
+    return false;
   }
 
   void run(Call& call) const override {

@@ -71,7 +71,9 @@ def mirrored_on(gpu):
             self.home = device.where
 
         def __call__(self, graph, inputs):
-            moved = [x.to(gpu.where) if isinstance(x, torch.Tensor) else x for x in inputs]
+            moved = [
+                x.to(gpu.where, copy=True) if isinstance(x, torch.Tensor) else x for x in inputs
+            ]
             results = super().__call__(_graph_topology.moved(graph, gpu), moved)
             return [result.to(self.home) for result in results]
 

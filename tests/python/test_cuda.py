@@ -99,6 +99,26 @@ def test_a_batch_and_a_stored_graph_go_to_the_device(device, tmp_path):
     assert [(g.num_dst, g.device) for g in batch.unbatch()] == [(2, device), (3, device)]
 
 
+def test_batches_of_graphs_on_the_device(device):
+    first = tg.GraphField(torch.tensor([0, 1], device=device), [1, 2])
+    batch = tg.batch([first, first], pad_nodes=8, pad_edges=5)
+    values, rows = batch.topk_nodes(torch.arange(8.0, device=device)[:, None], 1)
+    assert values.flatten().tolist() == rows.flatten().tolist() == [2, 5, 7]
+    assert batch.num_of_edges().flatten().tolist() == [2, 2, 1]
+    with pytest.raises(ValueError, match=r"dst\[1\] is -1"):
+        tg.Graph.from_coo(*torch.tensor([[0, 1], [0, -1]], device=device))
+
+
+@pytest.mark.parametrize("kind", [tg.nn.GCNConv, tg.nn.GATConv])
+def test_a_layer_gives_the_cpus_answer(kind, gpu):
+    layer, x = kind(4, 3), randn("cpu", NODES, 4)
+    expected = layer(x, graph_with_hubs("cpu"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(tg._devices._known, gpu.where, gpu)
+        actual = layer.to(gpu.where)(x.to(gpu.where), torch.stack(edges_with_hubs(gpu.where)))
+    assert_close(actual.cpu(), expected, rtol=1e-4, atol=1e-4)
+
+
 def test_hubs_and_weights_give_the_same_bits_every_time(device):
     arguments = graph_with_hubs(device), randn(device, NODES, 24), randn(device, 24, 40) / 5
     assert max(errors_of(*arguments)) < 1e-5

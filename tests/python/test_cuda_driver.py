@@ -95,7 +95,7 @@ def test_an_unsupported_card(architecture, message):
 
 
 def test_a_card_without_tf32_multiplies_in_float32(matmul, monkeypatch):
-    with switched("architecture", 75):
+    with switched("architecture", 78):  # NVRTC knows 7.5, whose code it runs
         monkeypatch.setitem(_devices._known, _devices.CPU, gpus.emulated_gpu())
     matmul.fp32_precision = "tf32"
     kernel = gated()

@@ -58,6 +58,7 @@ def test_torch_compile_leaves_the_kernel_between_its_graphs():
 
 
 @pytest.mark.parametrize("view", [lambda x: x, lambda x: x.T])
+@pytest.mark.cpu_only("torch would crash as the tests carry it to the GPU")
 def test_a_field_whose_storage_was_freed_is_an_error(view):
     x = view(torch.ones(4, 4))
     x.untyped_storage().resize_(0)

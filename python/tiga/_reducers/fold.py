@@ -42,7 +42,7 @@ def _trace_fold(
 ) -> list[Expr]:
     def repeat(part: Part, form: Form) -> Tensor:
         if isinstance(part, Tensor):
-            value = edges.outside(part, by_row=False).to(form.dtype)
+            value = edges.outside(part.to(edges.trace.device), by_row=False).to(form.dtype)
         else:
             value = edges.number(part, form.dtype)
         return Traced.of(value.broadcast(form.shape))

@@ -97,7 +97,13 @@ _cast("byte", torch.uint8)
 _cast("bool", torch.bool)
 
 
-@rule("Tensor.cpu positive __pos__", result=Result.CONVERTED)
+@rule("Tensor.cpu", result=Result.CONVERTED)
+def on_cpu(input: Expr) -> Expr:
+    _check_options(input.scope, {"device": "cpu"})
+    return input
+
+
+@rule("positive __pos__", result=Result.CONVERTED)
 def unchanged(input: Expr) -> Expr:
     return input
 
