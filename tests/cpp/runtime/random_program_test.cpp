@@ -61,5 +61,25 @@ TEST(RandomPrograms, LongRowsAndManyTiles) {
   }
 }
 
+TEST(RandomPrograms, OnTheLoopsOfAnIndex) {
+  for (const std::uint64_t seed : seeds(6)) {
+    Random random(seed + 3'000'000);
+    const Program forward = random_program(random, {.widest = 20});
+    const Program program = seed % 2 == 0 ? forward : gradient_program(forward);
+    SCOPED_TRACE(cat("seed ", seed, "\n", to_string(program)));
+    const runtime::Executable executable =
+        runtime::Function(program, settings_for(kWidths.at(seed % 3))).compile();
+    for (const Topology topology : {Topology::Sparse, Topology::NoEdges, Topology::ManyRows}) {
+      World world = random_world(program.sets(), topology, random);
+      const Relation& relation = program.sets().relations[0];
+      world.sizes[relation.src.index()] = world.sizes[relation.dst.index()];
+      world.graphs[0].src = world.graphs[0].dst;
+      const std::vector<Array> inputs = random_inputs(program, world, random);
+      expect_close(run_on_index(executable, world, inputs, 3), interpret(program, world, inputs),
+                   1e-9);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tiga::testing

@@ -6,6 +6,7 @@
 
 #include "cuda/graph.h"
 #include "graph/graph.h"
+#include "graph/index_graph.h"
 #include "runtime/cpu_backend.h"
 #include "runtime/cuda_backend.h"
 #include "support/error.h"
@@ -126,6 +127,16 @@ std::vector<Array> run(const runtime::Executable& executable, const World& world
       [](const EdgeList& edges, const CooOptions& options) -> std::unique_ptr<AnyGraph> {
         return std::make_unique<Graph>(
             Graph::from_coo(std::span(edges.src), std::span(edges.dst), options));
+      });
+}
+
+std::vector<Array> run_on_index(const runtime::Executable& executable, const World& world,
+                                std::span<const Array> inputs, int threads) {
+  return run_with(
+      executable, world, inputs, threads,
+      [](const EdgeList& edges, const CooOptions& options) -> std::unique_ptr<AnyGraph> {
+        return std::make_unique<IndexGraph>(
+            IndexGraph::from_index(std::span(edges.dst), options.num_dst, options.wide_indices));
       });
 }
 

@@ -13,6 +13,10 @@ runtime::Settings settings_for(int vector_bytes);
 std::vector<ir::Array> run(const runtime::Executable& executable, const ir::World& world,
                            std::span<const ir::Array> inputs, int threads = 2);
 
+/// The same where every edge is a loop, on graphs that keep their edges in the order given.
+std::vector<ir::Array> run_on_index(const runtime::Executable& executable, const ir::World& world,
+                                    std::span<const ir::Array> inputs, int threads);
+
 /// The same on the emulated GPU.
 runtime::Settings gpu_settings(const cuda::Target& target = {});
 std::vector<ir::Array> run_on_gpu(const runtime::Executable& executable, const ir::World& world,
