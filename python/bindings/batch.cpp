@@ -22,7 +22,8 @@ namespace {
 using Difference = std::tuple<std::int64_t, std::int64_t, std::int64_t, std::int64_t>;
 
 Graph join_graphs(const std::vector<Graph>& graphs, int threads) {
-  return without_gil(threads, [&](const Workers& workers) { return join(graphs, workers); });
+  return without_gil(threads,
+                     [&](const Workers& workers) { return side_by_side(graphs, workers); });
 }
 
 std::int64_t check_members(const Graph& graph, const IdsIn& of_nodes,

@@ -83,7 +83,7 @@ std::int64_t validate(const Graph& graph, const EdgeList& edges, const Membershi
 
 }  // namespace
 
-Graph join(std::span<const Graph> graphs, const Workers& workers) {
+Graph side_by_side(std::span<const Graph> graphs, const Workers& workers) {
   std::int64_t total = 0;
   for (const Graph& graph : graphs) total += graph.num_edges();
   const EdgeList edges(total);

@@ -11,8 +11,8 @@
 
 namespace tiga {
 
-/// The graphs side by side: each one's sources, destinations and edges follow those before it.
-Graph join(std::span<const Graph> graphs, const Workers& workers = {});
+/// Each graph's sources, destinations and edges follow those before it.
+Graph side_by_side(std::span<const Graph> graphs, const Workers& workers = {});
 
 /// What a caller says of a square graph's members. A member's nodes need not be consecutive.
 struct Membership {

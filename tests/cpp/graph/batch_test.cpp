@@ -29,7 +29,7 @@ Ends ends(const Graph& graph) {
 }
 
 TEST(Batch, JoiningKeepsEdgeOrderAndNodesWithoutEdges) {
-  const Graph joined = join(
+  const Graph joined = side_by_side(
       std::array{square(3, {0, 1}, {1, 0}), square(0, {}, {}), square(2, {0}, {1}).transposed()});
   EXPECT_EQ(joined.num(Side::Dst), 5);
   EXPECT_EQ(ends(joined), Ends({0, 1, 4}, {1, 0, 3}));
