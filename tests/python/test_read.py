@@ -68,6 +68,15 @@ FORMS = {
     "any header": "Départ,Arrivée,Coût 2024\n" + CLEAN,
     "title": "Roads of 2024\n\nA,B,C\n" + CLEAN,
     "padded title": "Roads,,\nExported:,2024-01-05,\n,,\nfrom,to,km\n" + CLEAN,
+    "title as wide as a row": "Our road network\ni j km\n" + written("{} {} {}"),
+    "title with commas": "Roads, by county, 2024\na,b,c\n" + CLEAN,
+    "underlined header": "from to km\n---- -- --\n" + written("{} {} {}"),
+    "qualified names": "km,toStation,fromStation\n" + written("{2},{1},{0}"),
+    "only the weight known": "weight,a,b\n" + written("{2},{0},{1}"),
+    "more after the weight": "a,b,weight,time\n" + written("{},{},{},{n}"),
+    "text under unknown names": "a,b,kind,km\n" + written("{},{},road,{}"),
+    "pandas index and positions": ",0,1,2\n" + written("{n},{},{},{}"),
+    "numbered under a hash": "#,a,b,c\n" + written("{n},{},{},{}"),
     "title alone": "All the roads in our town\n" + written("{} {} {}"),
     "separator line": "sep=;\n" + written("{};{};{}"),
     "decimal commas": "a;b;c\n" + written("{};{};{}").replace(".", ","),
@@ -102,6 +111,9 @@ def test_forms_of_one_graph(read, form):
         written("{}\t{}", NAMED),
         written("{},{}", NAMED).replace("ë", "e\u0308", 1),
         written('"{}" "{}"', NAMED),
+        "Friends, class of 2020\nsource,target\n" + written("{},{}", NAMED),
+        "from_person,to_person\n" + written("{},{}", NAMED),
+        "| from | to |\n|---|---|\n" + written("| {} | {} |", NAMED),
         "Friends\n# of mine\nfrom;to\n" + written("{} ; {}\n", NAMED),
     ],
 )
@@ -109,6 +121,10 @@ def test_names_are_numbered_as_they_come(read, contents):
     graph = read(contents)
     assert graph.node_names == ["Zoë", "Åsa Li", "NA", "O'Neil"]
     assert rows_of(graph) == NAMED
+
+
+def test_addresses_are_names(read):
+    assert read("from,to\n10.0.0.1,10.0.0.2\n").node_names == ["10.0.0.1", "10.0.0.2"]
 
 
 def test_relabelled_integers_keep_their_order(read):
@@ -133,7 +149,25 @@ def test_weights_are_exact_or_of_the_dtype_asked_for(read):
     [
         ("a,b\nc,d\n", "line 1: 'a,b' may be a header", {"header": True}, [("c", "d")]),
         ("a,b\n", "header=True or header=False", {"header": False}, [("a", "b")]),
-        ("x y\nA B\n1 2\n3 4\n", "line 1: .*skiprows=1", {"skiprows": 1}, [(1, 2), (3, 4)]),
+        ("0 y\nA B\n1 2\n3 4\n", "line 1: .*skiprows=1", {"skiprows": 1}, [(1, 2), (3, 4)]),
+        ("NA,NA\n1,2\n3,4\n", "line 1: .*lacks a number", {"skiprows": 1}, [(1, 2), (3, 4)]),
+        ("0,1,2\na,b,5\n", "line 1: .*a header or", {"header": True}, [("a", "b", 5)]),
+        ("x,y,2020\na,b,5\n", "line 1: .*a header or", {"header": True}, [("a", "b", 5)]),
+        (
+            "node1,node2\nnode3,node4\n",
+            "line 1: .*a header or",
+            {"header": False},
+            [("node1", "node2"), ("node3", "node4")],
+        ),
+        ("year,a,b\n2020,1,2\n", "line 1: .*'year' may", {"columns": (1, 2)}, [(1, 2)]),
+        ("No.,a,b\n1,1,2\n", "line 1: .*'No.' may", {"columns": (1, 2)}, [(1, 2)]),
+        ("target,a\n1,2\n", "line 1: .*may not be first", {"columns": (1, 0)}, [(2, 1)]),
+        (
+            "from to\n1 2 5\n2 3 6\n",
+            "line 2: the header has two names",
+            {"columns": (0, 1, 2)},
+            [(1, 2, 5), (2, 3, 6)],
+        ),
         ("0,1,2,3\n", "line 1: there are 4 columns.*columns=", {"columns": (3, 0)}, [(3, 0)]),
         ("id,a,b\n0,1,2\n", "line 1: .*'id' may number", {"columns": ["a", "b"]}, [(1, 2)]),
         ("0 1 {}\n", "line 1: the weight '{}'.*columns=", {"columns": (0, 1)}, [(0, 1)]),
@@ -182,6 +216,10 @@ def test_a_malformed_line_is_named_wherever_it_is(tmp_path, line, place):
         ("u,v\na,b\nc,\n", {}, ValueError, "line 3: an end of the edge has no name"),
         ("u,v\na,b\nu,v\nc,d\n", {}, ValueError, "line 3: the header.* comes again"),
         ("a,b\nc,d,1\nd,e,2\n", {}, ValueError, "line 1: 'a,b' is neither a header nor an edge"),
+        ("a,b,NA\nc,d,1\nd,e,2\n", {}, ValueError, "line 1: .* an edge that lacks a number"),
+        ("a,b,far\nb,c,1\nc,d,2\n", {}, ValueError, "line 1: .* an edge that lacks a number"),
+        ("Ours\nx,y\na,b\nb,c\n", {"header": True}, ValueError, "line 1: 'Ours' may be a title"),
+        ("hot,cold\nup,down\nfrom,to\nin,out\n", {}, ValueError, "line 1: .* a title or an edge"),
         ("0,1.23457E+11\n", {"relabel": True}, ValueError, "line 1: .* may have been rounded"),
         ("0;1;0,5\n0;1;2,5\n0;1;1.5\n", {}, ValueError, "line 3: '1.5' has a point"),
         ("u,v,w\nn/a,1,1\n" + CLEAN, {}, ValueError, "line 2: the id 'n/a' is not"),

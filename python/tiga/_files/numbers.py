@@ -14,7 +14,9 @@ from tiga._files.table import BadRow, shown
 Integers: TypeAlias = npt.NDArray[np.int64]
 
 _NUMBER = re.compile(
-    r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.IGNORECASE
+    r"(?!\d{1,3}(\.\d{1,3}){3}$)"  # an IP address is a name
+    r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf|infinity|nan)",
+    re.IGNORECASE,
 )
 # One and a bit, or a thousand times that.
 _GROUPED = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"

@@ -4,6 +4,7 @@ A line is passed over only where it cannot be an edge. Whatever could be read in
 error that names the option which settles it.
 """
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 1 << 22
 # Rarer in names first: a tab is surely a delimiter, and a space only if nothing else is.
 _DELIMITERS = ("\t", ";", "|", ",", WHITESPACE)
+# The line that a printed table has under its header.
+_RULE = re.compile(r"[-=+: ]{4,}")
 
 
 class Row(NamedTuple):
@@ -63,7 +66,7 @@ def sniff(text: Text, options: Options) -> tuple[Layout, list[str] | None] | Non
         comments = [(number, line) for number, line in comments if number > head.header.line]
     elif comments and (cells := head.commented_header(comments[-1][1])):
         head.header = Row(comments.pop()[0], cells)
-    layout = head.layout()
+    layout = head.layout(quoted=dict(lines)[start].startswith('"'))
     refuse_doubtful_comments(text, comments, layout)
     text.skip_to(start)
     return layout, None if head.header is None else head.header.at(layout.columns[:2])
@@ -141,27 +144,45 @@ class _Head:
         self._numeric = [
             at for at in self._filled if 2 * sum(map(is_number, columns[at])) >= len(later)
         ]
+        self._ids_are_numbers = self._numeric[:2] == self._filled[:2]
         self.header: Row | None = None
         if options.header is None and rows:
             start = self._start_by_numbers(rows) if self._numeric else self._start_by_names(rows)
         else:
             start = int(bool(options.header))
             self.header = rows[0] if start and rows else None
+            if self.header and not self._numeric and not self._fits(self.header):
+                self._doubt(self.header, "may be a title above the header; correct it, or")
+        if self.header and any(_RULE.fullmatch("".join(row.cells)) for row in rows[start:][:1]):
+            start += 1
         self.body = rows[start:]
 
     def commented_header(self, line: str) -> list[str] | None:
-        """The names of the columns, where a comment just above the edges has known ones."""
+        """The names of the columns, where a comment just above the edges has known ones.
+
+        A "#" may also be the name of a column that numbers the rows.
+        """
         if self._options.header is False or not is_comment(line, self._options.comment):
             return None
         cells = split_line(line.strip().lstrip("#% "), self._delimiter)
-        return cells if len(cells) == self._width and headers.find_ends(cells) else None
+        if len(cells) != self._width:
+            return None
+        rows = [row.at(range(self._width)) for row in self.body]
+        numbered = not cells[0] and all(cells[1:]) and headers.counts(rows, 0)
+        return cells if numbered or headers.find_ends(cells) else None
 
-    def layout(self) -> Layout:
-        """Which columns hold the edges."""
+    def layout(self, quoted: bool) -> Layout:
+        """Which columns hold the edges. `quoted` is whether the first edge starts with a quote."""
         cells = [[*row.at(range(self._width))] for row in self.body]
         filled = [at for at in range(self._width) if any(row[at] for row in cells)]
         header = None if self.header is None else self.header.cells
         if header is not None and len(header) == self._width - 1 and headers.counts(cells, 0):
+            if self._width == 3 and not quoted and self._options.columns is None:
+                self._text.fail(
+                    self.body[0].line,
+                    "the header has two names, so the first of three values may number the rows; "
+                    "say which to read, as in columns=(1, 2) or columns=(0, 1, 2)",
+                )
             header = ["", *header]  # R leaves the column of row numbers out of its header
         try:
             columns = headers.choose_columns(header, cells, filled, self._options.columns)
@@ -191,21 +212,32 @@ class _Head:
             return [is_number(cell) for cell in row.at(self._numeric)]
 
         start = next((at for at, row in enumerate(rows) if all(numbers(row))), 0)
-        above = rows[:start]
+        above, first = rows[:start], rows[start]
+        if above and above[-1].cells[0] == "" and headers.is_positions(above[-1].cells[1:]):
+            self.header = above.pop()
+            self._check_titles(above)
+            return start
         for at, row in reversed(list(enumerate(above))):
             if headers.find_ends(row.cells) and len(row.cells) == self._width:
                 self.header = row  # any other row below it is a faulty edge, which parsing names
                 self._check_titles(above[:at])
                 return at + 1
         if above and not any(numbers(last := above[-1])) and self._could_be_header(last):
+            if any(map(headers.is_missing, last.cells)) or self._recurs(rows, start - 1):
+                self._doubt(last, "may be a header or an edge that lacks a number; correct it, or")
             self.header = above.pop()
             self._check_titles(above)
             return start
-        ids_are_numbers = self._numeric[:2] == self._filled[:2]
+        if not self._ids_are_numbers and not self._recurs(rows, start):
+            years = re.fullmatch(r"(19|20)\d\d", first.at(self._numeric)[-1]) and not any(
+                re.fullmatch(r"\d{4}", row.at(self._numeric)[-1]) for row in rows[start + 1 :]
+            )
+            if (years or headers.is_positions(first.cells)) and len(rows) > start + 1:
+                self._ask_for_header(first)
         for row in above:
             words = [word for cell in row.cells for word in cell.split()]
             wordy = 2 * sum(map(is_number, words)) < len(words) and not words[0][0].isdigit()
-            if not ids_are_numbers or not wordy or self._fits(row):
+            if not self._ids_are_numbers or not wordy or self._fits(row):
                 self._doubt(row, "is neither a header nor an edge like the others; correct it, or")
         return start
 
@@ -215,17 +247,24 @@ class _Head:
         return headers.find_ends(row.cells) is not None or (
             sum(map(bool, named)) >= 2
             and not any(row.cells[self._width :])
-            and (all(named[1:]) or self._numeric[:2] == self._filled[:2])
+            and (all(named[1:]) or self._ids_are_numbers)
         )
 
-    def _start_by_names(self, rows: list[Row]) -> int:
-        def recurs(at: int) -> bool:
-            others = (row for row in rows[at + 1 :] if row.cells != rows[at].cells)
-            names = {name for row in others for name in row.at(self._filled[:2])}
-            return not names.isdisjoint(rows[at].at(self._filled[:2]))
+    def _recurs(self, rows: list[Row], at: int, any_digits: bool = False) -> bool:
+        """Whether a later row has one of this row's ends, perhaps with other digits in it."""
 
+        def ends(row: Row) -> list[str]:
+            cells = row.at(self._filled[:2])
+            return [re.sub(r"\d+", "0", cell) for cell in cells] if any_digits else cells
+
+        others = (row for row in rows[at + 1 :] if row.cells != rows[at].cells)
+        names = set(ends(rows[at])) - {""}
+        return any(not names.isdisjoint(ends(row)) for row in others)
+
+    def _start_by_names(self, rows: list[Row]) -> int:
+        recurs = functools.partial(self._recurs, rows)
         for at, row in enumerate(rows):
-            if headers.find_ends(row.cells) and not recurs(at):
+            if headers.find_ends(row.cells) and not recurs(at, any_digits=True):
                 self.header = row
                 self._check_titles(rows[:at])
                 return at + 1
@@ -237,18 +276,26 @@ class _Head:
         if recurs(0) and not headers.find_ends(first.cells):
             return 0
         if not any(isinstance(column, str) for column in self._options.columns or ()):
-            self._text.fail(
-                first.line,
-                f"{self._show(first)} may be a header or an edge; pass header=True or header=False",
-            )
+            self._ask_for_header(first)
         self.header = first
         return 1
 
     def _check_titles(self, titles: list[Row]) -> None:
-        known = self.header is not None and headers.find_ends(self.header.cells) is not None
-        for row in titles:
-            if self._fits(row) and not (known and self._numeric):
+        cells = self.header.cells if self.header else []
+        doubtful = list(filter(self._fits, titles))
+        if (self._numeric and headers.find_ends(cells)) or (
+            len(doubtful) == 1 and headers.is_unmistakable(cells)
+        ):
+            return
+        for row in doubtful:
+            if not self._ids_are_numbers or is_number(row.at(self._filled)[0]):
                 self._doubt(row, "may be a title or an edge; pass header=False to read it, or")
+
+    def _ask_for_header(self, row: Row) -> None:
+        self._text.fail(
+            row.line,
+            f"{self._show(row)} may be a header or an edge; pass header=True or header=False",
+        )
 
     def _doubt(self, row: Row, fault: str) -> None:
         self._text.fail(row.line, f"{self._show(row)} {fault} pass skiprows={row.line} to skip it")
