@@ -273,3 +273,12 @@ def test_under_torch_compile():
         return x - ts.gather_coo(ts.scatter_mean(2 * x, index, 0), index) / 2
 
     same(torch.compile(centred, backend="eager")(tensor([1.0, 2, 4]), IDS), [0, -1, 1])
+
+
+@pytest.mark.once
+def test_functions_can_be_imported_from_the_modules_that_torch_scatter_has():
+    from tiga.scatter.scatter import scatter
+    from tiga.scatter.segment_coo import segment_coo
+    from tiga.scatter.segment_csr import segment_csr
+
+    assert (scatter, segment_coo, segment_csr) == (ts.scatter, ts.segment_coo, ts.segment_csr)

@@ -5,7 +5,13 @@
 
 from tiga.scatter import composite, utils
 from tiga.scatter._methods import scatter_, scatter_add_
-from tiga.scatter._scatter import (
+from tiga.scatter.composite import (
+    scatter_log_softmax,
+    scatter_logsumexp,
+    scatter_softmax,
+    scatter_std,
+)
+from tiga.scatter.scatter import (
     scatter,
     scatter_add,
     scatter_max,
@@ -14,7 +20,7 @@ from tiga.scatter._scatter import (
     scatter_mul,
     scatter_sum,
 )
-from tiga.scatter._segment_coo import (
+from tiga.scatter.segment_coo import (
     gather_coo,
     segment_add_coo,
     segment_coo,
@@ -23,7 +29,7 @@ from tiga.scatter._segment_coo import (
     segment_min_coo,
     segment_sum_coo,
 )
-from tiga.scatter._segment_csr import (
+from tiga.scatter.segment_csr import (
     gather_csr,
     segment_add_csr,
     segment_csr,
@@ -31,12 +37,6 @@ from tiga.scatter._segment_csr import (
     segment_mean_csr,
     segment_min_csr,
     segment_sum_csr,
-)
-from tiga.scatter.composite import (
-    scatter_log_softmax,
-    scatter_logsumexp,
-    scatter_softmax,
-    scatter_std,
 )
 
 __all__ = [

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tiga.scatter import _checks, _layout
 from tiga.scatter._run import gathered, graph_break, reduced
-from tiga.scatter._segment_coo import REDUCTIONS
+from tiga.scatter.segment_coo import REDUCTIONS
 
 
 @graph_break
