@@ -123,6 +123,10 @@ def test_names_are_numbered_as_they_come(read, contents):
     assert rows_of(graph) == NAMED
 
 
+def test_networkx_edges_without_attributes(read):
+    assert rows_of(read("0 1 {}\n1 2 {}\n")) == [(0, 1), (1, 2)]
+
+
 def test_addresses_are_names(read):
     assert read("from,to\n10.0.0.1,10.0.0.2\n").node_names == ["10.0.0.1", "10.0.0.2"]
 
@@ -147,6 +151,13 @@ def test_weights_are_exact_or_of_the_dtype_asked_for(read):
 @pytest.mark.parametrize(
     ("contents", "message", "options", "rows"),
     [
+        (
+            "target,source\n0 1\n2 3\n",
+            "line 1: 'target,source' names the columns, but is not divided",
+            {"skiprows": 1, "columns": (1, 0)},
+            [(1, 0), (3, 2)],
+        ),
+        ("'0','1'\n'1','0'\n", "single quotes", {"names": True}, [("'0'", "'1'"), ("'1'", "'0'")]),
         ("a,b\nc,d\n", "line 1: 'a,b' may be a header", {"header": True}, [("c", "d")]),
         ("a,b\n", "header=True or header=False", {"header": False}, [("a", "b")]),
         ("0 y\nA B\n1 2\n3 4\n", "line 1: .*skiprows=1", {"skiprows": 1}, [(1, 2), (3, 4)]),
@@ -170,7 +181,7 @@ def test_weights_are_exact_or_of_the_dtype_asked_for(read):
         ),
         ("0,1,2,3\n", "line 1: there are 4 columns.*columns=", {"columns": (3, 0)}, [(3, 0)]),
         ("id,a,b\n0,1,2\n", "line 1: .*'id' may number", {"columns": ["a", "b"]}, [(1, 2)]),
-        ("0 1 {}\n", "line 1: the weight '{}'.*columns=", {"columns": (0, 1)}, [(0, 1)]),
+        ("0 1 {7}\n", "line 1: the weight '.7.'.*columns=", {"columns": (0, 1)}, [(0, 1)]),
         ("0\t1\t1,234\n", "line 1: '1,234' .*decimal=','", {"decimal": ","}, [(0, 1, 1.234)]),
         ("0;1;1.234\n", "line 1: '1.234' .*decimal='.'", {"decimal": "."}, [(0, 1, 1.234)]),
         ("0;1.000\n", "line 1: '1.000' .*thousands", {"decimal": "."}, [(0, 1)]),

@@ -68,8 +68,22 @@ def sniff(text: Text, options: Options) -> tuple[Layout, list[str] | None] | Non
         head.header = Row(comments.pop()[0], cells)
     layout = head.layout(quoted=dict(lines)[start].startswith('"'))
     refuse_doubtful_comments(text, comments, layout)
+    if head.header is None and options.columns is None:
+        _refuse_lost_header(text, [(number, line) for number, line in content if number < start])
     text.skip_to(start)
     return layout, None if head.header is None else head.header.at(layout.columns[:2])
+
+
+def _refuse_lost_header(text: Text, titles: list[tuple[int, str]]) -> None:
+    """A header with another delimiter than the edges looks like a title, but may reorder them."""
+    for number, line in titles:
+        for delimiter in _DELIMITERS:
+            if (ends := headers.find_ends(split_line(line, delimiter))) not in (None, (0, 1)):
+                text.fail(
+                    number,
+                    f"{shown(line)} names the columns, but is not divided as the edges are; pass "
+                    f"skiprows={number} and columns={ends}",
+                )
 
 
 def _has_content(line: str, comment: str | None) -> bool:
@@ -184,14 +198,22 @@ class _Head:
                     "say which to read, as in columns=(1, 2) or columns=(0, 1, 2)",
                 )
             header = ["", *header]  # R leaves the column of row numbers out of its header
+        # NetworkX ends each edge that has no attributes with an empty dict.
+        useful = [at for at in filled if any(row[at] != "{}" for row in cells)]
         try:
-            columns = headers.choose_columns(header, cells, filled, self._options.columns)
+            columns = headers.choose_columns(header, cells, useful, self._options.columns)
         except ValueError as error:
             self._text.fail((self.header or self.body[0]).line, str(error))
         names = self._options.names
         if names is None:
             ends = [[row[column] for row in cells] for column in columns[:2]]
             names = any(2 * sum(map(is_number, end)) < len(cells) for end in ends)
+            if all(re.fullmatch("'.*'", cell) for end in ends for cell in end):
+                self._text.fail(
+                    self.body[0].line,
+                    "the ends are in single quotes, and only double ones quote; remove them, or "
+                    "pass names=True to keep them in the names",
+                )
         named = {*filled, *columns, *(at for at, name in enumerate(header or ()) if name)}
         return Layout(
             self._delimiter,
