@@ -5,7 +5,6 @@
 namespace tiga::cpu {
 namespace {
 
-constexpr std::int64_t kCacheLine = 64;
 /// Bytes of one array to have on their way: 24 rows of 64 floats cover the latency of memory.
 constexpr std::int64_t kPrefetchBytes = 6144;
 constexpr std::int64_t kNearest = 4;

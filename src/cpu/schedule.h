@@ -17,8 +17,8 @@ namespace tiga::cpu {
 
 /// Other threads may wait while one scatters; and an element read at random brings a line of
 /// sixteen.
-inline constexpr plan::Prices kPrices{.scatter = 6 * ir::kMemoryCost,
-                                      .disorder = 16 * ir::kMemoryCost};
+inline constexpr plan::Prices kPrices{
+    .scatter = 6 * ir::kMemoryCost, .disorder = 16 * ir::kMemoryCost, .line = kCacheLine};
 
 /// Results that a walk keeps for every row.
 struct PartialArray {

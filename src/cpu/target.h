@@ -9,6 +9,8 @@
 
 namespace tiga::cpu {
 
+inline constexpr std::int64_t kCacheLine = 64;
+
 /// Any description gives right answers on any host; the host's own gives them fastest.
 struct Target {
   int vector_bytes = 16;

@@ -6,7 +6,6 @@
 namespace tiga::cpu {
 namespace {
 
-constexpr std::int64_t kCacheLine = 64;
 /// Edges ahead whose rows' results are prefetched, which takes a quarter off a scalar maximum with
 /// its winner. A plain sum of scalars only loses by it.
 constexpr std::int64_t kAhead = 16;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/bundle.h"
 #include "plan/fuse.h"
 #include "plan/memory.h"
 #include "plan/sweeps.h"
@@ -22,8 +23,13 @@ std::size_t Plan::number_of(std::size_t step) const {
 }
 
 Plan make_plan(ir::Program program, const Prices& prices) {
-  Plan plan{.program = std::move(program)};
-  plan.steps = assign_memory(plan.program, fuse(plan.program, prices), prices);
+  const auto cut = [&](ir::Program whole) {
+    std::vector<Step> steps = assign_memory(whole, fuse(whole, prices), prices);
+    return Plan{std::move(whole), std::move(steps)};
+  };
+  Plan plan = cut(std::move(program));
+  // Only the steps say which gathers are at random.
+  if (auto bundled = bundle_gathers(plan, prices.line)) plan = cut(std::move(*bundled));
   mark_sweeps(plan);
   verify(plan);
   return plan;

@@ -53,6 +53,9 @@ struct Prices {
   ir::Cost scatter = 0;
   /// Reading an edge field out of order, for one edge, beyond what scattering would cost.
   ir::Cost disorder = 0;
+  /// The bytes that any read at random brings in. Zero keeps narrow node values in their own
+  /// arrays.
+  std::int64_t line = 0;
   /// Whether there is room for a narrow value of every edge.
   bool stores_on_edges = true;
 };

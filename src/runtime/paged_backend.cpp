@@ -156,6 +156,7 @@ class PagedBackend final : public Backend {
   [[nodiscard]] plan::Prices prices() const override {
     plan::Prices prices = device_->prices();
     prices.stores_on_edges = false;
+    prices.line = 0;  // A bundle is a copy, and the budget has no room for one.
     return prices;
   }
 

@@ -13,6 +13,7 @@ namespace {
 using namespace ir;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::UnorderedElementsAreArray;
 
 std::vector<std::string> titles(const plan::Plan& plan) {
   std::vector<std::string> list;
@@ -85,6 +86,44 @@ TEST(Plan, ATraversalThatReadsItsNeighboursResultsIsNoSweep) {
   const plan::Plan plan =
       cpu_plan(g.finish({g.reduce(g.expr(g.b.gather(g.b.slice(once, 0, 2, 4), g.to_src)))}));
   EXPECT_THAT(titles(plan), ElementsAre("step 0: traversal by dst", "step 1: traversal by dst"));
+}
+
+/// The shapes of the arrays on the sources that a step reads.
+std::vector<Shape> read_from_sources(const plan::Plan& plan, const plan::Step& step) {
+  std::vector<Shape> shapes;
+  for (const Value value : step.reads) {
+    const Type& type = plan.program.type(value);
+    if (plan.program.sets().nodes({RelationId(0), End::Src}) == type.domain) {
+      shapes.push_back(type.shape);
+    }
+  }
+  return shapes;
+}
+
+TEST(Plan, LaysNarrowValuesThatAreGatheredTogetherInOneLine) {
+  for (const std::int64_t width : {2, 5}) {
+    OneGraph g;
+    const Expr x = g.input(g.src, {width, 16});
+    const Expr narrow =
+        g.expr(g.b.gather(g.b.fold(Combine::Sum, x.apply(Math::Tanh), {1}), g.to_src));
+    const Program program = g.finish({g.reduce(narrow * g.at(g.to_src) * g.at(g.to_dst))});
+    const plan::Plan plan = cpu_plan(program);
+    const std::vector<Shape> expected =
+        width == 2 ? std::vector<Shape>{{4}} : std::vector<Shape>{{}, {5, 1}};
+    EXPECT_THAT(read_from_sources(plan, plan.steps.back()), UnorderedElementsAreArray(expected));
+
+    Random random(1);
+    const World world = random_world(program.sets(), Topology::Sparse, random);
+    const std::vector<Array> inputs = random_inputs(program, world, random);
+    expect_close(interpret(plan.program, world, inputs), interpret(program, world, inputs), 0);
+  }
+}
+
+TEST(Plan, CopiesNoInputsToLayThemSideBySide) {
+  OneGraph g;
+  const Expr message = g.at(g.to_src) * g.at(g.to_dst) + g.at(g.to_src);
+  EXPECT_THAT(titles(cpu_plan(g.finish({g.reduce(message)}))),
+              ElementsAre("step 0: traversal by dst"));
 }
 
 TEST(Plan, TheGradientOfAProductStoresNothingOnEdges) {

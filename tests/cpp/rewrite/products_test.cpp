@@ -58,7 +58,9 @@ TEST(SinkScales, TheGradientOfAttentionWritesNoWideTemporary) {
       rewrite::optimise(autodiff::backward_of(forward, present, {true, true}).program, context));
   for (const plan::Step& step : plan.steps) {
     for (const Value value : step.writes) {
-      EXPECT_TRUE(plan.output_of(value) || plan.program.type(value).size() <= 4)
+      // One number a head, or two such values side by side.
+      const std::int64_t widest = plan.program[value].op == Op::Concat ? 8 : 4;
+      EXPECT_TRUE(plan.output_of(value) || plan.program.type(value).size() <= widest)
           << to_string(plan.program, value);
     }
   }
