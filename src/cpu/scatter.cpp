@@ -4,12 +4,13 @@
 #include <cstring>
 #include <thread>
 
+#include "cpu/target.h"
+
 namespace tiga::cpu {
 namespace {
 
 /// Edges ahead whose sums are prefetched; within the padding of the neighbours.
 constexpr std::int64_t kAhead = 8;
-constexpr std::int64_t kCacheLine = 64;
 /// All copies together have at most this many bytes an edge: an eighth of a transposed graph.
 constexpr std::int64_t kCopyBytesPerEdge = 1;
 constexpr std::int64_t kMostCopies = 32;
