@@ -31,6 +31,8 @@ class Device:
 
     listings = ("llvm", "asm")
     """What `code()` calls the source, and what the compiler makes of it."""
+    no_fallback: str | None = None
+    """Why a kernel cannot run eagerly here, and the remedy; None if it can."""
 
     def __init__(self, where: torch.device, stream: Callable[[], int] | None = None) -> None:
         self.where = where

@@ -16,7 +16,7 @@ from tiga._arguments import Call, FieldDict, bind, route
 from tiga._compiled import Compiled, DataflowNode
 from tiga._core import UnsupportedError
 from tiga._graph import Graph
-from tiga._paging import Paged, as_called
+from tiga._paging import as_called
 from tiga._paging import settings as _paging_settings
 from tiga._reducers import plain
 from tiga._reducers.custom import refuse_hidden
@@ -273,11 +273,8 @@ def _announce_fallback(kernel: MessagePassing, refusal: Refusal, graph: Graph) -
     name = type(kernel).__name__
     subject = f"The reducer of {name}" if refusal.in_reducer else f"{name}.edge()"
     problem = f"{subject} cannot be compiled, because of {refusal}"
-    if isinstance(graph._device, Paged):
-        raise UnsupportedError(
-            f"{problem}. Eagerly it would hold every edge at once; compute that outside the "
-            "kernel, or call the kernel outside tg.execution"
-        )
+    if graph._device.no_fallback is not None:
+        raise UnsupportedError(f"{problem}. {graph._device.no_fallback}")
     if os.environ.get("TIGA_STRICT", "") not in ("", "0"):
         raise UnsupportedError(
             f"{problem}. Compute that outside the kernel, or unset TIGA_STRICT to run eagerly"

@@ -21,6 +21,11 @@ LEAST_BUDGET = 64 << 10
 class Paged(Device):
     """Tensors are on the CPU, and pages of them go through another device's kernels."""
 
+    no_fallback = (
+        "Eagerly it would hold every edge at once; compute that outside the kernel, or call the "
+        "kernel outside tg.execution"
+    )
+
     def __init__(self, worker: Device) -> None:
         super().__init__(HOST.where)
         self.worker = worker
