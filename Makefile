@@ -95,7 +95,7 @@ $(VENV)/lint.stamp: $(VENV)/build.stamp
 
 $(VENV)/tiga.stamp: $(VENV)/build.stamp $(PACKAGE_FILES)
 	@echo "Building Tiga, which takes some minutes the first time"
-	$(INSTALL) $(INCREMENTAL) ".[draw,examples]"
+	$(INSTALL) $(INCREMENTAL) ".[draw,examples,metis]"
 	touch $@
 
 # mypy checks the source against the stub that the build generates from the extension.

@@ -10,6 +10,7 @@ NB_MODULE(_core, module) {
   bind_graph(module);
   bind_batch(module);
   bind_files(module);
+  bind_partition(module);
   bind_index_graph(module);
   bind_toolchain(module);
   bind_cuda(module);

@@ -3,7 +3,7 @@
 # The extension must load after torch, so that it finds torch's OpenMP runtime and not a second one.
 import torch as _torch  # noqa: F401
 
-from tiga import nn, scatter
+from tiga import distributed, nn, scatter
 from tiga._batch import batch
 from tiga._batched_graph import BatchedGraphField
 from tiga._core import UnsupportedError
@@ -11,6 +11,7 @@ from tiga._files.reading import convert, read
 from tiga._files.stored import load, save
 from tiga._graph import Graph
 from tiga._graph_field import GraphField
+from tiga._hetero_graph import EID, ETYPE, NID, NTYPE, HeteroGraph
 from tiga._message_passing import FallbackWarning, MessagePassing
 from tiga._paging import execution
 from tiga._reducers.custom import Reducer
@@ -19,10 +20,15 @@ from tiga._reducers.softmax import edge_softmax, logsumexp, online_softmax
 from tiga._reducers.spread import std, var
 
 __all__ = [
+    "EID",
+    "ETYPE",
+    "NID",
+    "NTYPE",
     "BatchedGraphField",
     "FallbackWarning",
     "Graph",
     "GraphField",
+    "HeteroGraph",
     "MessagePassing",
     "Reducer",
     "UnsupportedError",
@@ -30,6 +36,7 @@ __all__ = [
     "argmin",
     "batch",
     "convert",
+    "distributed",
     "edge_softmax",
     "execution",
     "load",

@@ -59,7 +59,8 @@ def test_links_lead_somewhere(page):
 
 def test_reference_has_every_public_name():
     reference = (ROOT / "docs/api.md").read_text()
-    members = [name for kind in (tg.Graph, tg.MessagePassing) for name in vars(kind)]
-    names = [*tg.__all__, *tg.nn.__all__, *tg.scatter.__all__, *members]
+    kinds = (tg.Graph, tg.HeteroGraph, tg.MessagePassing, tg.distributed.RangePartitionBook)
+    members = [name for kind in kinds for name in vars(kind)]
+    names = [*tg.__all__, *tg.nn.__all__, *tg.scatter.__all__, *tg.distributed.__all__, *members]
     public = [name for name in names if not name.startswith("_")]
     assert [name for name in public if not re.search(rf"[`.]{name}[`(]", reference)] == []

@@ -1,0 +1,69 @@
+#include "graph/undirected.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "support/error.h"
+
+namespace tiga {
+namespace {
+
+constexpr std::int64_t kTaskNodes = 1024;
+
+/// A row in rising order: itself if it is in order already, as most are, or else a sorted copy.
+template <typename Index>
+std::span<const Index> rising(const Adjacency& rows, std::int64_t node, std::vector<Index>& copy) {
+  const Index* offsets = rows.offsets.as<Index>();
+  const Index* all = rows.neighbours.as<Index>();
+  const std::span<const Index> row(all + offsets[node], all + offsets[node + 1]);
+  if (std::ranges::is_sorted(row)) return row;
+  copy.assign(row.begin(), row.end());
+  std::ranges::sort(copy);
+  return copy;
+}
+
+template <typename Index>
+Undirected merge_rows(const Adjacency& in, const Adjacency& out, const Workers& workers) {
+  IndexBuffer offsets(in.rows + 1, DType::I64);
+  auto* starts = offsets.as<std::int64_t>();
+  // Each task writes where its rows would start if nothing were dropped, and is moved up later.
+  const IndexBuffer spaced(2 * in.edges, in.offsets.dtype());
+  const auto room_of = [&](std::int64_t node) {
+    return spaced.as<Index>() + in.offsets[node] + out.offsets[node];
+  };
+  parallel_ranges(in.rows, kTaskNodes, workers, [&](std::int64_t first, std::int64_t end) {
+    std::vector<Index> sources;
+    std::vector<Index> destinations;
+    Index* row = room_of(first);
+    for (std::int64_t node = first; node < end; ++node) {
+      Index* last =
+          std::ranges::set_union(rising(in, node, sources), rising(out, node, destinations), row)
+              .out;
+      last = std::remove(row, std::unique(row, last), node);
+      starts[node + 1] = last - row;
+      row = last;
+    }
+  });
+  starts[0] = 0;
+  std::partial_sum(starts, starts + offsets.size(), starts);
+  IndexBuffer neighbours(starts[in.rows], DType::I64);
+  parallel_ranges(in.rows, kTaskNodes, workers, [&](std::int64_t first, std::int64_t end) {
+    std::copy_n(room_of(first), starts[end] - starts[first],
+                neighbours.as<std::int64_t>() + starts[first]);
+  });
+  return {std::move(offsets).freeze(), std::move(neighbours).freeze()};
+}
+
+}  // namespace
+
+Undirected symmetrize(const Graph& graph, const Workers& workers) {
+  invariant(graph.num(Side::Src) == graph.num(Side::Dst), "only a square graph is symmetrised");
+  const Adjacency& in = graph.by(Side::Dst, workers);
+  const Adjacency& out = graph.by(Side::Src, workers);
+  return graph.index_type() == DType::I32 ? merge_rows<std::int32_t>(in, out, workers)
+                                          : merge_rows<std::int64_t>(in, out, workers);
+}
+
+}  // namespace tiga
