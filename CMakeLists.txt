@@ -22,7 +22,7 @@ if(TIGA_SANITIZE)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
-foreach(name prelude graph sums)
+foreach(name prelude graph sums rows)
   file(READ src/cuda/sources/${name}.cu ${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/cuda/sources/${name}.cu)
 endforeach()

@@ -1,7 +1,6 @@
 // Graphs. Ids come in by address, and go out as fresh int64 tensors.
 #include "graph/graph.h"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -22,20 +21,6 @@ using nb::literals::operator""_a;
 
 namespace tiga::python {
 namespace {
-
-Tensor to_tensor(const IndexBuffer& ids) {
-  const nb::capsule owner(new IndexBuffer(ids),
-                          [](void* held) noexcept { delete static_cast<IndexBuffer*>(held); });
-  const nb::ndarray<nb::numpy, std::int64_t> array(ids.data(),
-                                                   {static_cast<std::size_t>(ids.size())}, owner);
-  return Tensor(nb::module_::import_("torch").attr("from_numpy")(array));
-}
-
-IndexBuffer widen(IndexSpan ids, const Workers& workers) {
-  IndexBuffer copy(ids.size(), DType::I64);
-  copy_indices(ids, copy, workers);
-  return copy;
-}
 
 Graph from_csr(const IdsIn& row_ptr, const IdsIn& col_idx, Count num_src, bool wide) {
   return without_gil([&](const Workers& workers) {

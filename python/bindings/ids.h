@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 
 #include <array>
 #include <bit>
@@ -49,5 +50,19 @@ struct Tensor : nanobind::object {
   using object::object;
   explicit Tensor(object tensor) : object(std::move(tensor)) {}
 };
+
+inline Tensor to_tensor(const IndexBuffer& ids) {
+  const nanobind::capsule owner(
+      new IndexBuffer(ids), [](void* held) noexcept { delete static_cast<IndexBuffer*>(held); });
+  const nanobind::ndarray<nanobind::numpy, std::int64_t> array(
+      ids.data(), {static_cast<std::size_t>(ids.size())}, owner);
+  return Tensor(nanobind::module_::import_("torch").attr("from_numpy")(array));
+}
+
+inline IndexBuffer widen(IndexSpan ids, const Workers& workers) {
+  IndexBuffer copy(ids.size(), DType::I64);
+  copy_indices(ids, copy, workers);
+  return copy;
+}
 
 }  // namespace tiga::python

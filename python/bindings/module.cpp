@@ -14,5 +14,6 @@ NB_MODULE(_core, module) {
   bind_index_graph(module);
   bind_toolchain(module);
   bind_cuda(module);
+  bind_split_graph(module);
   bind_function(module);
 }

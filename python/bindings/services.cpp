@@ -30,6 +30,10 @@ std::shared_ptr<void> memory_of(nb::object tensor) {
   return {data, Release{tensor.release()}};
 }
 
+nb::handle tensor_behind(const std::shared_ptr<void>& memory) {
+  return std::get_deleter<Release>(memory)->tensor;
+}
+
 cuda::Handle Services::stream() {
   const nb::gil_scoped_acquire gil;
   return std::bit_cast<cuda::Handle>(nb::cast<std::uintptr_t>(functions_[2]()));
@@ -43,9 +47,7 @@ cuda::Memory Services::allocate(std::int64_t bytes) {
 nb::object Services::tensor_of(const cuda::Indices& indices) {
   const nb::object dtype =
       nb::module_::import_("torch").attr(indices.dtype == DType::I32 ? "int32" : "int64");
-  return std::get_deleter<Release>(indices.owner)
-      ->tensor.attr("view")(dtype)
-      .attr("narrow")(0, 0, indices.size);
+  return tensor_behind(indices.owner).attr("view")(dtype).attr("narrow")(0, 0, indices.size);
 }
 
 cuda::Indices Services::sorted_order(const cuda::Indices& keys) {

@@ -13,6 +13,9 @@ void* data_of(nanobind::handle tensor);
 /// A tensor's memory, which any thread may drop.
 std::shared_ptr<void> memory_of(nanobind::object tensor);
 
+/// The tensor that `memory_of` was given. It needs the GIL.
+nanobind::handle tensor_behind(const std::shared_ptr<void>& memory);
+
 /// Its members may be called with or without the GIL. The tuple must outlive it.
 class Services final : public cuda::Host {
  public:

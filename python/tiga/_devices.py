@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import torch
 
@@ -33,6 +33,8 @@ class Device:
     """What `code()` calls the source, and what the compiler makes of it."""
     no_fallback: str | None = None
     """Why a kernel cannot run eagerly here, and the remedy; None if it can."""
+    compiled: Callable[..., Any] | None = None
+    """A subclass of `Compiled`, if programs need one here."""
 
     def __init__(self, where: torch.device, stream: Callable[[], int] | None = None) -> None:
         self.where = where

@@ -27,6 +27,8 @@ class Graph:
     """
 
     _names: NodeNames | None = None
+    _ids: Fields | None = None
+    """For a part of a graph: the whole graph's id of each "node" and "edge"."""
 
     def __init__(self, topology: Topology, *unexpected: object) -> None:
         if unexpected or not isinstance(topology, Topology):
@@ -43,6 +45,9 @@ class Graph:
         self._num_src = topology.num_src
         self._num_dst = topology.num_dst
         self._num_edges = topology.num_edges
+        self._bind_data(data)
+
+    def _bind_data(self, data: Mapping[str, Fields]) -> None:
         self._data: dict[str, Fields] = {}
         for label in ("srcdata", "dstdata", "ndata", "edata", "gdata"):
             self._set_data(label, data.get(label, {}))
@@ -232,12 +237,23 @@ class Graph:
 
         A node that has a loop already gets a second. The graph must be square.
         """
-        topology = self._topology.add_self_loops()
-        edata = {
+        return self._derive(self._topology.add_self_loops(), edata=self._edata_with_loops())
+
+    def _edata_with_loops(self) -> Fields:
+        return {
             name: torch.cat([value, value.new_ones((self._num_dst, *value.shape[1:]))])
             for name, value in self.edata.items()
         }
-        return self._derive(topology, edata=edata)
+
+    def _numbered_edges(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """As `edges()`. In a part, the ids of other ranks' nodes are out of range."""
+        return self.edges()
+
+    def _with_edges(
+        self, src: torch.Tensor, dst: torch.Tensor, kept: torch.Tensor | None
+    ) -> "Graph":
+        """These nodes, with no fields: the `kept` edges (or all), and perhaps a loop at each."""
+        return Graph.from_coo(src, dst, num_src=self._num_src, num_dst=self._num_dst)
 
     @property
     def srcdata(self) -> Fields:

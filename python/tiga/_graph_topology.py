@@ -1,7 +1,7 @@
 """Building the core's topology from tensors and sparse matrices, and pickling it."""
 
 import copyreg
-from typing import Any, SupportsIndex
+from typing import Any, NoReturn, SupportsIndex
 
 import numpy as np
 import torch
@@ -44,8 +44,18 @@ def from_coo(
     return device.from_coo(sources.span, destinations.span, *sizes, names, wide)
 
 
+def refuse_part(*args: object, **kwargs: object) -> NoReturn:
+    raise _core.UnsupportedError(
+        "a DistGraph's edges reach nodes on other ranks, so it cannot be listed, moved, "
+        "transposed, stored, joined or run eagerly; use the whole graph, or the one that "
+        "load_partition returns, which holds its halo"
+    )
+
+
 def moved(topology: Topology, device: Device) -> Topology:
     """The same edges, in the same order, on `device`."""
+    if isinstance(topology, _core.SplitGraph):
+        refuse_part()
     return (
         topology if device_of(topology) is device else from_coo(*_listed(topology), device=device)
     )

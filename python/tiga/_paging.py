@@ -30,6 +30,7 @@ class Paged(Device):
         super().__init__(HOST.where)
         self.worker = worker
         self.services, self.listings = worker.services, worker.listings
+        self.compiled = PagedCompiled
 
     def backend(self, full_precision: bool) -> _core.Backend:
         return _core.paged_backend(self.worker.backend(full_precision))

@@ -9,7 +9,6 @@ from torch.utils._pytree import TreeSpec
 
 from tiga import _core
 from tiga._compiled import Compiled
-from tiga._paging import Paged, PagedCompiled
 from tiga._trace.autocast import type_settings
 from tiga._trace.call import Recording
 from tiga._trace.purity import Guards
@@ -102,12 +101,7 @@ class Variants:
         key = (recording.program, recording.names, recording.device, recording.full_precision)
         found = self.compiled.get(key)
         if found is None:
-            program, names, device, full_precision = key
-            made = (
-                PagedCompiled(program, names, device, full_precision)
-                if isinstance(device, Paged)
-                else Compiled(*key)
-            )
+            made = (recording.device.compiled or Compiled)(*key)
             found = self.compiled.setdefault(key, made)
             if found is made:
                 self.misses += 1

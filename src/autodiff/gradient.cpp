@@ -11,19 +11,22 @@ namespace {
 
 using namespace ir;
 
-/// What took a pass over the edges or the items, and what took a product and is gathered. Other
-/// products are fused with the node work around them, and never reach memory.
+/// What took a pass over the edges or the items, or came from another rank, and what took a product
+/// and is gathered. Other products are fused with the node work around them, and never reach
+/// memory.
 PerValue<bool> worth_keeping(const Program& program) {
   PerValue<bool> keep(program);
   PerValue<bool> follows_product(program);
   for (const Value value : program.values()) {
     const Node& node = program[value];
-    keep[value] = node.op == Op::Reduce || node.op == Op::ScanFinal || is_total(node.op);
+    keep[value] = node.op == Op::Reduce || node.op == Op::ScanFinal || is_total(node.op) ||
+                  node.op == Op::Fetch || node.op == Op::Deliver;
     follows_product[value] =
         node.op == Op::Product ||
         (is_itemwise(node.op) &&
          std::ranges::any_of(node.operands, [&](Value x) { return follows_product[x]; }));
-    if (node.op == Op::Gather) keep[node.operands[0]] |= follows_product[node.operands[0]];
+    if (node.op == Op::Gather || node.op == Op::Join)
+      keep[node.operands[0]] |= follows_product[node.operands[0]];
   }
   return keep;
 }

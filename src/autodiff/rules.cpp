@@ -157,6 +157,9 @@ Value adjoint(const Site& site, std::size_t operand) {
     case Op::Total: return b.spread(g, type.domain);
     case Op::Gather: return b.reduce(Combine::Sum, g, site.node.attrs.map);
     case Op::Reduce: return of_reduce(site);
+    case Op::Join: return operand == 0 ? b.deliver(g, site.node.attrs.map) : Value();
+    case Op::Deliver: return b.with_halo(g, site.node.attrs.map);
+    case Op::Fetch:
     case Op::Input:
     case Op::Constant:
     case Op::Iota:

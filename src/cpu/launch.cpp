@@ -84,7 +84,7 @@ class Launcher {
     for (const Sums& total : launch_.totals) {
       (total.dtype == DType::F32 ? add_partials<float>
                                  : add_partials<double>)(total, totals_.data(), records_,
-                                                         needs_.totals_record, launch_.adds());
+                                                         needs_.totals_record, launch_.adds_totals);
     }
   }
 
@@ -117,7 +117,7 @@ class Launcher {
   void bind(const Adjacency& adjacency) {
     arguments_.offsets =
         std::bit_cast<const void*>(std::bit_cast<std::int64_t>(adjacency.offsets.data()) -
-                                   (launch_.first_row() * size_of(adjacency.offsets.dtype())));
+                                   (launch_.first_row * size_of(adjacency.offsets.dtype())));
     arguments_.neighbours = adjacency.neighbours.data();
     const IndexSpan ids = launch_.page != nullptr ? launch_.page->edge_ids : adjacency.edge_ids;
     arguments_.id_use = static_cast<int>(kernel::use_of_ids(!ids.empty(), launch_.page != nullptr));
@@ -144,8 +144,8 @@ class Launcher {
   }
 
   void call(Work work, std::int64_t record, int worker) const {
-    work.first_row += launch_.first_row();
-    work.end_row += launch_.first_row();
+    work.first_row += launch_.first_row;
+    work.end_row += launch_.first_row;
     work.totals = totals_.data() + (record * needs_.totals_record);
     work.scratch = scratch_.data() + (worker * worker_bytes_);
     work.edge_scratch = work.scratch + needs_.scratch;
@@ -182,7 +182,7 @@ class Launcher {
   void run_scattering() const {
     const std::int64_t copies = copies_for(launch_.scatters, *launch_.adjacency,
                                            records_ > 0 ? records_ : std::ssize(chunks_));
-    Scatterer scatterer(launch_.scatters, *launch_.adjacency, copies, launch_.adds());
+    Scatterer scatterer(launch_.scatters, *launch_.adjacency, copies, launch_.adds_scatters);
     if (copies == 1) return run_in_turns(scatterer);
     for_each_chunk(copies, [&](const Chunk& chunk, std::int64_t task, int worker) {
       call(chunk, task, worker);

@@ -21,11 +21,10 @@ struct Launch {
   /// The items of a map.
   std::int64_t items = 0;
   std::vector<Sums> totals, scatters;
-  /// If the rows are a page's. Any but the first adds to the totals and scatters that are there.
+  /// If the rows are not all of the graph's: as in `runtime::Portion`.
+  std::int64_t first_row = 0;
+  bool adds_totals = false, adds_scatters = false;
   const Page* page = nullptr;
-
-  [[nodiscard]] std::int64_t first_row() const { return page == nullptr ? 0 : page->first_row; }
-  [[nodiscard]] bool adds() const { return first_row() > 0; }
 };
 
 /// Whether work of this cost gains from more than one thread. Waking them takes microseconds.

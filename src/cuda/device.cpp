@@ -135,7 +135,8 @@ Target Device::target(bool allowed) const {
 Handle Device::utility(Utility module, const char* name) const {
   const auto compile = [&] {
     return cache_->get(
-        cat(sources::prelude(), module == Utility::Graph ? sources::graph() : sources::sums()));
+        cat(sources::prelude(), std::array{sources::graph, sources::sums, sources::rows}.at(
+                                    static_cast<std::size_t>(module))()));
   };
   return utilities_.at(static_cast<std::size_t>(module)).get(compile)->entry(name);
 }

@@ -43,7 +43,7 @@ class Context {
 };
 
 /// The hand-written modules, which are compiled when first needed.
-enum class Utility : std::uint8_t { Graph, Sums };
+enum class Utility : std::uint8_t { Graph, Sums, Rows };
 
 class Device {
  public:
@@ -67,7 +67,7 @@ class Device {
   std::int64_t multiprocessors_, shared_bytes_;
   std::string description_;
   std::unique_ptr<cache::KernelCache> cache_;
-  std::array<Lazy<std::shared_ptr<const cache::Code>>, 2> utilities_;
+  std::array<Lazy<std::shared_ptr<const cache::Code>>, 3> utilities_;
 };
 
 }  // namespace tiga::cuda

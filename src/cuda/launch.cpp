@@ -58,8 +58,8 @@ class Launcher {
       const Grid grid{.blocks = ceil_div(total.size, lanes),
                       .shared_bytes = Grid{}.threads * size_of(DType::F64)};
       queue_.launch(Utility::Sums, "add_partials", grid, std::bit_cast<void*>(slot_word(total)),
-                    size_of(total.dtype), teams_ * total.copies, total.size, lanes, launch_.adds(),
-                    launch_.slots[total.slot].data);
+                    size_of(total.dtype), teams_ * total.copies, total.size, lanes,
+                    launch_.adds_totals, launch_.slots[total.slot].data);
     }
   }
 
@@ -86,13 +86,12 @@ class Launcher {
     works_ = adjacency_->works(queue_, span_, needs_.whole_rows);
     const bool has_ids = adjacency_->edge_ids.data != nullptr;
     set(Argument::Works, works_.records.data);
-    word(Argument::FirstRow) = launch_.first_row.value_or(0);
+    word(Argument::FirstRow) = launch_.first_row;
     set(Argument::Offsets, adjacency_->offsets.data);
     word(Argument::Offsets) -= word(Argument::FirstRow) * size_of(adjacency_->offsets.dtype);
     set(Argument::Neighbours, adjacency_->neighbours.data);
     set(Argument::EdgeIds, (has_ids ? adjacency_->edge_ids : adjacency_->neighbours).data);
-    word(Argument::IdUse) =
-        static_cast<int>(kernel::use_of_ids(has_ids, launch_.first_row.has_value()));
+    word(Argument::IdUse) = static_cast<int>(kernel::use_of_ids(has_ids, launch_.is_page));
     set(Argument::Pieces, borrow(works_.pieces * needs_.piece_record));
   }
 
@@ -156,7 +155,7 @@ class Launcher {
         std::min(adjacency_->edges(), ((pass + 2) * span_) + works_.widest);
     for (const Sums& sums : launch_.scatters) {
       slot_word(sums) = std::bit_cast<std::int64_t>(borrow(capacity * sums.bytes()));
-      if (works_.count == 0)
+      if (works_.count == 0 && !launch_.adds_scatters)
         queue_.fill(launch_.slots[sums.slot].data, 0, adjacency_->columns() * sums.bytes());
     }
     const auto field = [](std::int64_t work, WorkField which) {
@@ -169,7 +168,7 @@ class Launcher {
         queue_.launch(Utility::Sums, "add_spilled",
                       queue_.grid_for(adjacency_->columns() * sums.size), works_.records,
                       field(first, WorkField::FirstEdge), field(end - 1, WorkField::EndEdge),
-                      first == 0 && !launch_.adds(), positions.offsets, positions.neighbours,
+                      first == 0 && !launch_.adds_scatters, positions.offsets, positions.neighbours,
                       adjacency_->columns(), sums.size, size_of(sums.dtype),
                       std::bit_cast<void*>(slot_word(sums)), launch_.slots[sums.slot].data);
       }

@@ -43,10 +43,9 @@ struct Launch {
   std::vector<Sums> totals, scatters;
   /// A cleared Status, if the kernel checks anything.
   void* status = nullptr;
-  /// For the rows of a page: see tiga::Page. Any but the first adds to the totals and scatters.
-  std::optional<std::int64_t> first_row;
-
-  [[nodiscard]] bool adds() const { return first_row.value_or(0) > 0; }
+  /// If the rows are not all of the graph's: as in `runtime::Portion`.
+  std::int64_t first_row = 0;
+  bool adds_totals = false, adds_scatters = false, is_page = false;
 };
 
 void launch(const Queue& queue, const Launch& launch);

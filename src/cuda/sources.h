@@ -8,5 +8,6 @@ namespace tiga::cuda::sources {
 std::string_view prelude();
 std::string_view graph();
 std::string_view sums();
+std::string_view rows();
 
 }  // namespace tiga::cuda::sources

@@ -180,6 +180,12 @@ Value Builder::reduce(Combine combine, Value value, Map map) {
   return apply(Op::Reduce, {spread(value, sets().edges(map))}, {.combine = combine, .map = map});
 }
 
+Value Builder::with_halo(Value value, Map map) {
+  return apply(Op::Join, {value, apply(Op::Fetch, {value}, {.map = map})}, {.map = map});
+}
+
+Value Builder::deliver(Value value, Map map) { return apply(Op::Deliver, {value}, {.map = map}); }
+
 Value Builder::scan(const Program& body, Map map, bool reverse, std::span<const Value> operands) {
   std::vector<bool> needed(body.outputs().size(), true);
   needed.resize(operands.size());

@@ -65,6 +65,10 @@ class Builder {
   Value gather(Value value, Map map);
   Value reduce(Combine combine, Value value, Map map);
 
+  /// A value on a part's owned sources, on those that its edges read.
+  Value with_halo(Value value, Map map);
+  Value deliver(Value value, Map map);
+
   /// Operands that the body ignores are dropped, states aside.
   Value scan(const Program& body, Map map, bool reverse, std::span<const Value> operands);
   Value scan_state(Value scan, std::size_t index);

@@ -170,11 +170,11 @@ Value look_up(Builder& builder, Value table, Value index, Domain domain, bool wr
   return builder.reshape(builder.concat(found, 0), shape);
 }
 
-Value random_uniform(Builder& builder, Value seed, Domain domain, const Shape& shape) {
+Value random_uniform(Builder& builder, Value seed, Value item, const Shape& shape) {
   const auto low = [](Expr word) { return word.to(DType::I32); };
   const auto high = [](Expr word) { return word.apply(Math::ShiftRight, 32).to(DType::I32); };
   const Expr key(builder, seed);
-  const Expr id = key.with(builder.item_id(domain, DType::I64));
+  const Expr id = key.with(item);
   // Two words an item, so that no two of even billions of items share a stream.
   const Expr first = mix(low(id) + low(key));
   const Expr second = mix(first.apply(Math::Xor, high(key)) + high(id));

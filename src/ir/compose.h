@@ -20,8 +20,8 @@ Value checked_index(Builder& builder, Value index, std::int64_t extent, Domain d
 /// The rows of a uniform table that `index` picks, as `checked_index` reads it.
 Value look_up(Builder& builder, Value table, Value index, Domain domain, bool wraps);
 
-/// Independent float32 values in [0, 1) for each element of each item. They are a function of the
-/// item's id and of `seed`, a uniform int64, so that every kernel that needs them finds the same.
-Value random_uniform(Builder& builder, Value seed, Domain domain, const Shape& shape);
+/// Independent float32 values in [0, 1) for each element of each item. They are a function of
+/// `item`, an int64 id, and of `seed`, a uniform one, so that every kernel finds the same.
+Value random_uniform(Builder& builder, Value seed, Value item, const Shape& shape);
 
 }  // namespace tiga::ir

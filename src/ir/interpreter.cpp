@@ -96,7 +96,7 @@ class Interpreter {
       case Op::Constant: return attrs.scalar;
       case Op::Iota: return Scalar::integer(offset).to(attrs.dtype);
       case Op::ItemId: return Scalar::integer(item).to(attrs.dtype);
-      case Op::Degree: return Scalar::integer(std::ssize(row(attrs.map, item)));
+      case Op::Degree: return degree(attrs, item);
       case Op::Math: return math(node, item, offset);
       case Op::Cast:
         return at(x, item, offset).to(attrs.dtype == DType::F32 ? DType::F64 : attrs.dtype);
@@ -121,11 +121,37 @@ class Interpreter {
       case Op::TableSum: return total(node, offset);
       case Op::Gather: return at(x, ends(attrs.map).at(item), offset);
       case Op::Reduce: return reduce(node, item, offset);
+      case Op::Fetch:
+      case Op::Join:
+      case Op::Deliver: return exchange(node, item, offset);
       case Op::ScanState: return scans_[x].states.at(attrs.index).at(flat);
       case Op::ScanFinal: return scans_[x].finals.at(attrs.index).at(flat);
       case Op::Scan: break;
     }
     bug("an operation with no elements");
+  }
+
+  [[nodiscard]] Scalar degree(const Attributes& attrs, Index item) const {
+    const std::vector<Index>& owners = world_.graphs.at(attrs.map.relation.index()).owners;
+    return Scalar::integer(std::ranges::count(ends(attrs.map), item, [&](Index end) {
+      return attrs.domain == kUniform ? end : owners.at(end);
+    }));
+  }
+
+  [[nodiscard]] Scalar exchange(const Node& node, Index item, Index offset) const {
+    const std::vector<Index>& owners = world_.graphs.at(node.attrs.map.relation.index()).owners;
+    const Index first = std::ssize(owners) - count(program_.sets().relation(node.attrs.map).halo);
+    const Value x = node.operands[0];
+    if (node.op == Op::Fetch) return at(x, owners.at(first + item), offset);
+    if (node.op == Op::Join) {
+      return item < first ? at(x, owners.at(item), offset)
+                          : at(node.operands[1], item - first, offset);
+    }
+    double sum = 0;
+    for (Index copy = 0; copy < std::ssize(owners); ++copy) {
+      if (owners[copy] == item) sum += at(x, copy, offset).as_real();
+    }
+    return Scalar::real(sum);
   }
 
   [[nodiscard]] Scalar math(const Node& node, Index item, Index offset) const {

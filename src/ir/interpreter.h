@@ -11,6 +11,8 @@ using Array = std::vector<Scalar>;
 
 struct EdgeList {
   std::vector<std::int64_t> src, dst;
+  /// For a part that is its own only peer: the owned node that each source copies, the halo last.
+  std::vector<std::int64_t> owners;
 };
 
 /// Concrete sets for a program.

@@ -52,7 +52,9 @@ Type unchanged(const Use& use) { return use.in[0]; }
 Type item_id(const Use& use) { return {use.attrs.domain, use.attrs.dtype, {}}; }
 
 Type degree(const Use& use) {
-  return {use.sets.nodes(use.attrs.map), use.sets.relation(use.attrs.map).index_type, {}};
+  const Domain nodes =
+      use.attrs.domain == kUniform ? use.sets.nodes(use.attrs.map) : use.attrs.domain;
+  return {nodes, use.sets.relation(use.attrs.map).index_type, {}};
 }
 
 Type math(const Use& use) {
@@ -190,6 +192,20 @@ Type reduce(const Use& use) {
   return {use.sets.nodes(map), is_arg(use.attrs.combine) ? ids : use.in[0].dtype, use.in[0].shape};
 }
 
+Type moved(const Use& use, Domain Relation::* from, Domain Relation::* to) {
+  const Relation& relation = use.sets.relation(use.attrs.map);
+  use.require(relation.owned && use.in[0].domain == relation.*from, "not on the part's sources");
+  return {relation.*to, use.in[0].dtype, use.in[0].shape};
+}
+
+Type fetch(const Use& use) { return moved(use, &Relation::owned, &Relation::halo); }
+Type deliver(const Use& use) { return moved(use, &Relation::src, &Relation::owned); }
+
+Type join_halo(const Use& use) {
+  use.require(use.in[1] == fetch(use), "the halo is of another type");
+  return moved(use, &Relation::owned, &Relation::src);
+}
+
 Type scan(const Use& use) {
   const Program& body = *use.attrs.body;
   const Domain edges = use.sets.edges(use.attrs.map);
@@ -261,6 +277,9 @@ constexpr auto kTable = std::to_array<OpInfo>({
     {Op::TableSum, "table_sum", Relational, 2, table_sum},
     {Op::Gather, "gather", Relational, 1, gather},
     {Op::Reduce, "reduce", Relational, 1, reduce},
+    {Op::Fetch, "fetch", Relational, 1, fetch},
+    {Op::Join, "join", Relational, 2, join_halo},
+    {Op::Deliver, "deliver", Relational, 1, deliver},
     {Op::Scan, "scan", Relational, kOneOrMore, scan},
     {Op::ScanState, "scan_state", Relational, 1, scan_state},
     {Op::ScanFinal, "scan_final", Relational, 1, scan_final},
@@ -273,7 +292,8 @@ const OpInfo& info(Op op) { return kTable.at(static_cast<std::size_t>(op)); }
 
 /// Whether an operation computes nothing from its operands, and so may have half floats.
 bool only_moves(Op op) {
-  return info(op).kind == View || op == Op::Cast || op == Op::Gather || op == Op::Spread;
+  return info(op).kind == View || op == Op::Cast || op == Op::Gather || op == Op::Spread ||
+         op == Op::Fetch || op == Op::Join;
 }
 
 void check_size(const Shape& shape) {

@@ -19,7 +19,7 @@ enum class Op : std::uint8_t {
   Constant,  ///< Uniform; every element of `shape` is `scalar`, of `dtype`.
   Iota,      ///< Uniform 0, 1, 2, ... in `shape`, of `dtype`.
   ItemId,    ///< The id of each item of `domain`, as `dtype`.
-  Degree,    ///< The length of each row of `map`.
+  Degree,    ///< The length of each row of `map`; on all ranks, if `domain` is the owned sources.
 
   Math,          ///< `math`, on operands of one shape; each is uniform or on the result's domain.
   Cast,          ///< To `dtype`.
@@ -41,6 +41,10 @@ enum class Op : std::uint8_t {
   TableSum,  ///< (values, indices): a table of `length` rows that sums them. Lookup's adjoint.
   Gather,    ///< A node value, on the edges that `map` sends there.
   Reduce,    ///< `combine` over each row of `map`; with Sum, Gather's adjoint.
+
+  Fetch,    ///< A value on the owned sources of `map`, as other ranks have it for its halo.
+  Join,     ///< (x, fetch(x)), on the sources that edges read. Only x has a derivative.
+  Deliver,  ///< For each owned source, the sum over its copies on all ranks: Join's adjoint.
 
   /// Walks each row of `map`, backwards if `reverse`, carrying states. The operands are the first
   /// states (on nodes), then values on edges or uniform ones; `body` takes the same list for one
@@ -101,6 +105,9 @@ OpClass class_of(Op op);
 bool is_itemwise(Op op);
 /// Whether it sums over all the items of its operands into a uniform value.
 constexpr bool is_total(Op op) { return op == Op::Total || op == Op::Gram || op == Op::TableSum; }
+
+/// Whether it is part of a halo exchange, which the runtime carries out between kernels.
+constexpr bool is_exchange(Op op) { return op == Op::Fetch || op == Op::Join || op == Op::Deliver; }
 
 constexpr bool is_arg(Combine combine) {
   return combine == Combine::ArgMax || combine == Combine::ArgMin;

@@ -65,6 +65,9 @@ std::vector<std::pair<std::string, std::string>> attributes_of(const Sets& sets,
     case Op::Broadcast:
     case Op::Reshape:
     case Op::Spread:
+    case Op::Fetch:
+    case Op::Join:
+    case Op::Deliver:
     case Op::Total: return {};
   }
   bug("unknown operation");

@@ -43,6 +43,10 @@ struct Relation {
   Domain edges, src, dst;
   /// Holds any node id, edge id or degree of the graph.
   DType index_type = DType::I32;
+  /// Set where the graph is one rank's part. Values then live on the `owned` sources, other ranks
+  /// send those of the `halo`, and `src` has a copy of either for the edges to read.
+  Domain owned, halo;
+
   bool operator==(const Relation&) const = default;
 };
 

@@ -99,6 +99,9 @@ Val Evaluator::compute(const Access& access, ir::Value gather) {
     case Op::Gram:
     case Op::TableSum:
     case Op::Reduce:
+    case Op::Fetch:
+    case Op::Join:
+    case Op::Deliver:
     case Op::Scan:
     case Op::ScanState:
     case Op::ScanFinal: break;

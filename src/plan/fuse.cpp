@@ -46,8 +46,8 @@ PerValue<bool> find_remote(const Program& program) {
     for (const Value operand : node.operands) {
       const bool crosses = program.type(operand).domain != node.type.domain;
       demanded[operand] |= crosses || (demanded[value] && !remote[value]);
-      const bool by_address =
-          node.op == Op::Scan || node.op == Op::Product || node.op == Op::Lookup;
+      const bool by_address = node.op == Op::Scan || node.op == Op::Product ||
+                              node.op == Op::Lookup || is_exchange(node.op);
       remote[operand] |= crosses && by_address && !is_given(program[operand]);
     }
   }
@@ -63,7 +63,8 @@ class Fuser {
     for (const Value output : program.outputs()) is_output[output] = true;
     for (const Value value : program.values()) {
       const Node& node = program[value];
-      if (is_output[value] || remote_[value] || ends_rows(node) || is_total(node.op)) {
+      if (is_output[value] || remote_[value] || ends_rows(node) || is_total(node.op) ||
+          is_exchange(node.op)) {
         pending_.push_back(value);
       }
       if (on_edges(value) || remote_[value]) edge_values.push_back(value);
@@ -86,9 +87,16 @@ class Fuser {
     return static_cast<bool>(program_.sets().relation_of(program_.type(value).domain));
   }
 
-  /// Maps that traversals wait for come first; other maps wait, to join the end of a traversal. A
-  /// traversal that can take all the reductions of its direction goes before one that cannot.
+  /// An exchange starts as soon as it can. Then come maps that traversals wait for; other maps
+  /// wait, to join the end of a traversal. A traversal that can take all the reductions of its
+  /// direction goes before one that cannot.
   [[nodiscard]] Step next_step() const {
+    const auto exists = [&](Value x) { return made_[x] || is_given(program_[x]); };
+    for (const Value goal : pending_) {
+      const Node& node = program_[goal];
+      if (is_exchange(node.op) && std::ranges::all_of(node.operands, exists))
+        return {StepKind::Exchange, node.type.domain, node.attrs.map, {}, {}, {goal}};
+    }
     std::optional<Step> best;
     int best_rank = 0;
     for (Step& step : candidates()) {
@@ -210,7 +218,7 @@ class Fuser {
   [[nodiscard]] Reach reach_of(Value value, const PerValue<Reach>& reach) const {
     const Node& node = program_[value];
     if (made_[value]) return {.anywhere = true, .here = true};
-    if (is_total(node.op)) return {};
+    if (is_total(node.op) || is_exchange(node.op)) return {};
     Reach result{.anywhere = !remote_[value] && !ends_rows(node) && node.op != Op::Scan,
                  .here = true,
                  .ordered = node.op == Op::Scan};

@@ -130,7 +130,7 @@ std::string explain(const Plan& plan, std::span<const std::string> names,
     if (step.kind == StepKind::Traversal) {
       line("fused on each edge", summarise(program, on_edges));
       line("fused on each row", summarise(program, on_nodes));
-    } else {
+    } else if (step.kind == StepKind::Map) {
       line("fused", summarise(program, step.computes));
     }
     line("recomputed", summarise(program, again));

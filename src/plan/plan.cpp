@@ -22,6 +22,11 @@ std::size_t Plan::number_of(std::size_t step) const {
   return step - std::ranges::count_if(std::span(steps).first(step + 1), &Step::is_sweep);
 }
 
+std::size_t Plan::end_of_sweeps(std::size_t step) const {
+  for (++step; step < steps.size() && steps[step].is_sweep;) ++step;
+  return step;
+}
+
 Plan make_plan(ir::Program program, const Prices& prices) {
   const auto cut = [&](ir::Program whole) {
     std::vector<Step> steps = assign_memory(whole, fuse(whole, prices), prices);
@@ -61,6 +66,7 @@ void verify(const Plan& plan) {
 std::string title_of(const Plan& plan, std::size_t step) {
   const ir::Sets& sets = plan.program.sets();
   const Step& about = plan.steps.at(step);
+  if (about.kind == StepKind::Exchange) return cat("step ", plan.number_of(step), ": exchange");
   const std::string what = about.kind == StepKind::Map
                                ? "map over " + sets.name(about.domain)
                                : "traversal by " + to_string(sets, about.map);

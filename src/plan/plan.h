@@ -13,6 +13,8 @@ enum class StepKind : std::uint8_t {
   Map,
   /// Visits each row of `map`: its edges, and then its node, which is an item of `domain`.
   Traversal,
+  /// One operation of a halo exchange, which has no kernel.
+  Exchange,
 };
 
 struct Step {
@@ -40,6 +42,8 @@ struct Plan {
   [[nodiscard]] std::optional<std::size_t> output_of(ir::Value value) const;
   /// The step's number for users, to whom a traversal and its sweeps are one.
   [[nodiscard]] std::size_t number_of(std::size_t step) const;
+  /// The first step after `step` that is no sweep.
+  [[nodiscard]] std::size_t end_of_sweeps(std::size_t step) const;
 };
 
 /// Whether the caller or the graph supplies the value in memory.

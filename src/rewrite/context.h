@@ -19,6 +19,8 @@ struct Options {
   bool sink_scales = true;
   bool hoist = true;
   bool expand_thin_products = true;
+  /// For a program that is to run on the parts of a graph.
+  bool exchange_halos = false;
 };
 
 struct Context {

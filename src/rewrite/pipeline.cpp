@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "rewrite/commute_sums.h"
+#include "rewrite/exchange_halos.h"
 #include "rewrite/expand_thin_products.h"
 #include "rewrite/hoist.h"
 #include "rewrite/reorder_contractions.h"
@@ -28,8 +29,10 @@ constexpr std::array kPasses{
     Pass{"commute sums", &Options::commute_sums, commute_sums},
     Pass{"sink scales", &Options::sink_scales, sink_scales},
     Pass{"hoist", &Options::hoist, hoist},
-    // Last, since the others know products only by name.
+    // After those above, which know products only by name.
     Pass{"expand thin products", &Options::expand_thin_products, expand_thin_products},
+    // Last, so that what travels is what the edges really read.
+    Pass{"exchange halos", &Options::exchange_halos, exchange_halos},
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "runtime/call.h"
 
+#include <bit>
 #include <utility>
 
 namespace tiga::runtime {
@@ -35,6 +36,13 @@ std::vector<kernel::Slot> Call::slots_for(const plan::Step& step,
   }
   for (const Value value : step.writes) slots.push_back({allocate(value)});
   return slots;
+}
+
+std::shared_ptr<void> Call::share(Value value) {
+  const ir::Node& node = plan_.program[value];
+  void* data = node.op == ir::Op::Input ? std::bit_cast<void*>(input(node.attrs.index).data)
+                                        : allocate(value);
+  return {arrays_[value].owner, data};
 }
 
 void Call::release_after(std::size_t step) {

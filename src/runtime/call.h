@@ -61,6 +61,12 @@ class Call {
                                       FunctionRef<const void*(ir::Map)> degrees);
   /// The array of a value that a step writes.
   [[nodiscard]] void* data_of(ir::Value value) const { return arrays_[value].data; }
+  /// The array of an input on nodes or of a written value, made on first need. It outlives its
+  /// release.
+  std::shared_ptr<void> share(ir::Value value);
+  [[nodiscard]] const std::vector<ir::Value>& released_after(std::size_t step) const {
+    return releases_[step];
+  }
   void release_after(std::size_t step);
 
   /// Each output is its own array, even where two are the same value.

@@ -8,6 +8,7 @@
 #include "cpu/launch.h"
 #include "cpu/launch_walk.h"
 #include "cpu/llvm_printer.h"
+#include "cpu/row_copy.h"
 #include "cpu/walk.h"
 #include "graph/graph.h"
 #include "plan/sweeps.h"
@@ -72,20 +73,28 @@ struct CompiledStep {
   cpu::Needs needs;
 };
 
+Portion all_of(const Call& call, const plan::Step& step) {
+  if (step.kind == plan::StepKind::Map) return {.items = call.items(step.domain)};
+  return {&rows_of(call, step.map), call.graph(step.map).num(side_of(step.map.opposite()))};
+}
+
 cpu::Launch prepare(Call& call, const plan::Step& step, const CompiledStep& compiled,
-                    const Page* page = nullptr) {
+                    const Portion& portion) {
   require_results(call, step);
   cpu::Launch launch{.entry = compiled.entry,
                      .needs = &compiled.needs,
-                     .items = call.items(step.domain),
-                     .page = page};
-  if (step.kind == plan::StepKind::Traversal)
-    launch.adjacency = page != nullptr ? &page->rows : &rows_of(call, step.map);
+                     .adjacency = portion.rows,
+                     .items = portion.items,
+                     .first_row = portion.first_row,
+                     .adds_totals = portion.adds_totals,
+                     .adds_scatters = portion.adds_scatters,
+                     .page = portion.page};
   launch.slots = slots_for(call, step);
   for (const auto& [value, offset] : compiled.needs.offsets) {
     const ir::Node& node = call.plan().program[value];
-    (is_total(node.op) ? launch.totals : launch.scatters)
-        .push_back({call.data_of(value), node.type.dtype, call.items(node.type.domain),
+    const bool totals = is_total(node.op);
+    (totals ? launch.totals : launch.scatters)
+        .push_back({call.data_of(value), node.type.dtype, totals ? 1 : portion.items,
                     node.type.size(), offset});
   }
   return launch;
@@ -132,22 +141,35 @@ class CpuKernels final : public DeviceKernels {
   void run(Call& call) const override {
     const std::vector<plan::Step>& steps = call.plan().steps;
     for (std::size_t first = 0, end = 0; first < steps.size(); first = end) {
-      for (++end; end < steps.size() && steps[end].is_sweep;) ++end;
+      end = call.plan().end_of_sweeps(first);
       run_sweeps(call, first, end);
     }
     call.copy_repeated_outputs(
         [](void* to, const void* from, std::int64_t bytes) { std::memcpy(to, from, bytes); });
   }
 
-  void run_step(Call& call, std::size_t step, const Page* page) const override {
+  void run_portion(Call& call, std::size_t first, std::size_t end,
+                   const Portion& portion) const override {
     const plan::Plan& plan = call.plan();
-    const cpu::Launch launch = prepare(call, plan.steps[step], by_row(plan, step), page);
-    cpu::launch({&launch, 1}, call.host().workers());
+    std::vector<cpu::Launch> sweeps;
+    for (std::size_t i = first; i < end; ++i)
+      sweeps.push_back(prepare(call, plan.steps[i], by_row(plan, i), portion));
+    cpu::launch(sweeps, call.host().workers());
   }
 
   [[nodiscard]] bool is_apart() const override { return false; }
   void copy(Call& /*call*/, void* to, const void* from, std::int64_t bytes) const override {
     std::memcpy(to, from, bytes);
+  }
+
+  [[nodiscard]] IndexSpan resident(Call& /*call*/, const Mirrored<IndexArray>& ids) const override {
+    return ids.original;
+  }
+  void take_rows(Call& call, const RowCopy& rows) const override {
+    cpu::take_rows(rows, call.host().workers());
+  }
+  void add_rows(Call& call, const RowCopy& rows) const override {
+    cpu::add_rows(rows, call.host().workers());
   }
 
  private:
@@ -169,11 +191,7 @@ class CpuKernels final : public DeviceKernels {
       }
       return;
     }
-    std::vector<cpu::Launch> sweeps;
-    for (std::size_t i = first; i < end; ++i) {
-      sweeps.push_back(prepare(call, plan.steps[i], by_row(plan, i)));
-    }
-    cpu::launch(sweeps, call.host().workers());
+    run_portion(call, first, end, all_of(call, plan.steps[first]));
     for (std::size_t i = first; i < end; ++i) call.release_after(i);
   }
 
@@ -218,6 +236,7 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::string listing(const plan::Plan& plan, Listing kind) const override {
     std::string text;
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+      if (plan.steps[i].kind == plan::StepKind::Exchange) continue;
       const kernel::Kernel kernel = cpu::schedule(plan, plan.steps[i], target_).kernel;
       text += cat(kind == Listing::Source ? "; " : "# ", title_of(plan, i), "\n");
       if (kind == Listing::Kernel) {

@@ -1,6 +1,8 @@
 #include "runtime/cuda_backend.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 
 #include "cuda/graph.h"
 #include "cuda/launch.h"
@@ -28,19 +30,36 @@ cuda::Indices upload(const cuda::Queue& queue, IndexSpan ids) {
   return copy;
 }
 
+cuda::Adjacency upload(const cuda::Queue& queue, const Portion& portion) {
+  const Adjacency& rows = *portion.rows;
+  const IndexSpan ids = portion.page != nullptr ? portion.page->edge_ids : rows.edge_ids;
+  cuda::Rows copy{upload(queue, rows.offsets), upload(queue, rows.neighbours), upload(queue, ids)};
+  queue.wait(portion.page != nullptr ? kPaging : cuda::kBuilding);
+  return {std::move(copy), portion.items};
+}
+
+/// What `make` gives, made once.
+template <typename Make>
+auto mirrored(const Mirror& mirror, const Make& make) {
+  using Copy = const std::invoke_result_t<Make>;
+  return std::static_pointer_cast<Copy>(
+      mirror.get([&]() -> std::shared_ptr<const void> { return std::make_shared<Copy>(make()); }));
+}
+
 std::string name_of(std::size_t step) { return cat("step_", step); }
 
 struct Module {
   std::string source{cuda::sources::prelude()};
-  /// By step.
-  std::vector<cuda::Needs> needs;
+  /// By step, for those that have a kernel.
+  std::map<std::size_t, cuda::Needs> needs;
 
   Module(const plan::Plan& plan, const cuda::Target& target) {
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+      if (plan.steps[i].kind == plan::StepKind::Exchange) continue;
       cuda::Schedule schedule = cuda::schedule(plan, plan.steps[i], target);
       source += cat("\n// ", title_of(plan, i), '\n',
                     cuda::print_cuda(schedule.kernel, name_of(i), schedule.needs.threads));
-      needs.push_back(std::move(schedule.needs));
+      needs.emplace(i, std::move(schedule.needs));
     }
   }
 };
@@ -58,9 +77,8 @@ class CudaKernels final : public DeviceKernels {
       : device_(std::move(device)), has_checks_(has_checks(plan.program)) {
     const Module module(plan, target);
     code_ = device_->cache().get(module.source);
-    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-      entries_.emplace_back(*device_, code_->entry(name_of(i).c_str()), module.needs[i]);
-    }
+    for (const auto& [step, needs] : module.needs)
+      entries_.try_emplace(step, *device_, code_->entry(name_of(step).c_str()), needs);
   }
 
   /// The first call on a graph waits for the device.
@@ -71,9 +89,9 @@ class CudaKernels final : public DeviceKernels {
   void run(Call& call) const override {
     const cuda::Queue queue(device_, call.host().cuda());
     checked(queue, [&](void* status) {
-      for (std::size_t i = 0; i < entries_.size(); ++i) {
+      for (const auto& [i, entry] : entries_) {
         const plan::Step& step = call.plan().steps[i];
-        cuda::Launch launch = prepare(call, queue, step, entries_[i], status);
+        cuda::Launch launch = prepare(call, queue, step, entry, status);
         if (step.kind == plan::StepKind::Traversal)
           launch.adjacency = &graph_of(call, step.map).by(side_of(step.map), queue);
         cuda::launch(queue, launch);
@@ -84,20 +102,26 @@ class CudaKernels final : public DeviceKernels {
     });
   }
 
-  void run_step(Call& call, std::size_t number, const Page* page) const override {
+  void run_portion(Call& call, std::size_t first, std::size_t end,
+                   const Portion& portion) const override {
     const cuda::Queue queue(device_, call.host().cuda());
-    const plan::Step& step = call.plan().steps[number];
+    std::shared_ptr<const cuda::Adjacency> rows;
+    if (portion.rows != nullptr) {
+      const Mirror once;
+      rows = mirrored(portion.mirror != nullptr ? *portion.mirror : once,
+                      [&] { return upload(queue, portion); });
+    }
     checked(queue, [&](void* status) {
-      cuda::Launch launch = prepare(call, queue, step, entries_[number], status);
-      if (page == nullptr) return cuda::launch(queue, launch);
-      const cuda::Adjacency rows(
-          {upload(queue, page->rows.offsets), upload(queue, page->rows.neighbours),
-           upload(queue, page->edge_ids)},
-          call.graph(step.map).num(opposite(side_of(step.map))));
-      queue.wait(kPaging);
-      launch.adjacency = &rows;
-      launch.first_row = page->first_row;
-      cuda::launch(queue, launch);
+      for (std::size_t i = first; i < end; ++i) {
+        cuda::Launch launch = prepare(call, queue, call.plan().steps[i], entries_.at(i), status);
+        launch.adjacency = rows.get();
+        launch.items = portion.items;
+        launch.first_row = portion.first_row;
+        launch.adds_totals = portion.adds_totals;
+        launch.adds_scatters = portion.adds_scatters;
+        launch.is_page = portion.page != nullptr;
+        cuda::launch(queue, launch);
+      }
     });
   }
 
@@ -109,7 +133,27 @@ class CudaKernels final : public DeviceKernels {
     queue.wait(kPaging);
   }
 
+  [[nodiscard]] IndexSpan resident(Call& call, const Mirrored<IndexArray>& ids) const override {
+    const auto copy = mirrored(*ids.mirror, [&] {
+      const cuda::Queue queue(device_, call.host().cuda());
+      cuda::Indices uploaded = upload(queue, ids.original);
+      queue.wait(cuda::kBuilding);
+      return uploaded;
+    });
+    return {copy->data, copy->size, copy->dtype};
+  }
+  void take_rows(Call& call, const RowCopy& rows) const override { move(call, "take_rows", rows); }
+  void add_rows(Call& call, const RowCopy& rows) const override { move(call, "add_rows", rows); }
+
  private:
+  void move(Call& call, const char* how, const RowCopy& rows) const {
+    const IndexSpan ids = rows.indices;
+    const cuda::Queue queue(device_, call.host().cuda());
+    queue.launch(cuda::Utility::Rows, how, queue.grid_for(ids.size() * rows.width), rows.from,
+                 rows.to, cuda::Indices{std::bit_cast<void*>(ids.data()), ids.size(), ids.dtype()},
+                 ids.size(), rows.width, size_of(rows.dtype));
+  }
+
   /// Runs `work(status)`, and throws the error that a failed check stands for.
   void checked(const cuda::Queue& queue, FunctionRef<void(void*)> work) const {
     if (!has_checks_) return work(nullptr);
@@ -140,7 +184,7 @@ class CudaKernels final : public DeviceKernels {
   std::shared_ptr<const cuda::Device> device_;
   bool has_checks_;
   std::shared_ptr<const cache::Code> code_;
-  std::vector<cuda::Entry> entries_;
+  std::map<std::size_t, cuda::Entry> entries_;
 };
 
 class CudaBackend final : public Backend {
@@ -161,6 +205,7 @@ class CudaBackend final : public Backend {
     }
     std::string text;
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
+      if (plan.steps[i].kind == plan::StepKind::Exchange) continue;
       text += cat("# ", title_of(plan, i), '\n',
                   to_string(cuda::schedule(plan, plan.steps[i], target_).kernel));
     }

@@ -4,6 +4,7 @@
 #include <ostream>
 #include <utility>
 
+#include "graph/split_graph.h"
 #include "support/error.h"
 
 namespace tiga::runtime {
@@ -25,6 +26,9 @@ std::vector<std::int64_t> sizes_of(const ir::Sets& sets, Graphs graphs) {
     bind(relation.edges, graphs[i]->num_edges());
     bind(relation.src, graphs[i]->num(Side::Src));
     bind(relation.dst, graphs[i]->num(Side::Dst));
+    if (!relation.owned) continue;
+    bind(relation.owned, graphs[i]->num(Side::Dst));
+    bind(relation.halo, dynamic_cast<const SplitGraph&>(*graphs[i]).num_halo());
   }
   invariant(std::ranges::min(sizes) >= 0, "no graph gives a set its size");
   return sizes;

@@ -8,6 +8,7 @@ namespace tiga::runtime {
 
 ir::Program Function::optimised(rewrite::Context& context) const {
   context.options = settings_.rewrites;
+  context.options.exchange_halos = settings_.backend->is_split();
   context.log = settings_.log;
   if (settings_.log != nullptr) *settings_.log << "== program\n" << to_string(program_);
   return rewrite::optimise(program_, context);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/adapter.h"
 #include "support/memory.h"
 
 namespace tiga::runtime {
@@ -26,8 +27,11 @@ class PagedRun {
     const std::vector<plan::Step>& steps = call_.plan().steps;
     for (std::size_t i = 0; i < steps.size(); ++i) {
       provide_degrees(steps[i]);
-      steps[i].kind == plan::StepKind::Traversal ? traverse(i)
-                                                 : kernels_.run_step(call_, i, nullptr);
+      if (steps[i].kind == plan::StepKind::Traversal) {
+        traverse(i);
+      } else {
+        kernels_.run_portion(call_, i, i + 1, {.items = call_.items(steps[i].domain)});
+      }
       call_.release_after(i);
     }
     for (const auto& [value, data] : results_) call_.write_to(value, data);
@@ -108,11 +112,20 @@ class PagedRun {
                       read_from_host(reads[i], page.fields[i]);
                     for (const Value value : writes)
                       write_to_fresh(value, page.rows.edges * program_.type(value).bytes());
-                    kernels_.run_step(call_, number, &page);
+                    kernels_.run_portion(call_, number, number + 1, portion_of(page, step.map));
                     for (const Value value : writes) collect(value, page);
                   });
     for (const Value value : reads) call_.read_from(value, nullptr);
     for (const Value value : writes) call_.write_to(value, nullptr);
+  }
+
+  [[nodiscard]] Portion portion_of(const Page& page, ir::Map map) const {
+    return {.rows = &page.rows,
+            .items = graph(map).num(side_of(map.opposite())),
+            .first_row = page.first_row,
+            .adds_totals = page.first_row > 0,
+            .adds_scatters = page.first_row > 0,
+            .page = &page};
   }
 
   void collect(Value value, const Page& page) {
@@ -133,43 +146,18 @@ class PagedRun {
   std::map<Value, std::byte*> results_;
 };
 
-class PagedKernels final : public Kernels {
+class PagedBackend final : public Adapter {
  public:
-  explicit PagedKernels(const std::shared_ptr<const Kernels>& device)
-      : device_(std::dynamic_pointer_cast<const DeviceKernels>(device)) {
-    invariant(device_ != nullptr, "only a device's kernels can be paged");
-  }
-
-  [[nodiscard]] bool is_brief(std::span<const std::int64_t> /*sizes*/) const override {
-    return false;
-  }
-  void run(Call& call) const override { PagedRun(call, *device_).run(); }
-
- private:
-  std::shared_ptr<const DeviceKernels> device_;
-};
-
-class PagedBackend final : public Backend {
- public:
-  explicit PagedBackend(std::shared_ptr<const Backend> device) : device_(std::move(device)) {}
+  explicit PagedBackend(std::shared_ptr<const Backend> device)
+      : Adapter(std::move(device),
+                [](Call& call, const DeviceKernels& kernels) { PagedRun(call, kernels).run(); }) {}
 
   [[nodiscard]] plan::Prices prices() const override {
-    plan::Prices prices = device_->prices();
+    plan::Prices prices = Adapter::prices();
     prices.stores_on_edges = false;
     prices.line = 0;  // A bundle is a copy, and the budget has no room for one.
     return prices;
   }
-
-  [[nodiscard]] std::shared_ptr<const Kernels> compile(const plan::Plan& plan) const override {
-    return std::make_shared<PagedKernels>(device_->compile(plan));
-  }
-
-  [[nodiscard]] std::string listing(const plan::Plan& plan, Listing kind) const override {
-    return device_->listing(plan, kind);
-  }
-
- private:
-  std::shared_ptr<const Backend> device_;
 };
 
 }  // namespace

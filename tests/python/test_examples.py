@@ -14,8 +14,8 @@ pytestmark = pytest.mark.once
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def run(example, *arguments):
-    command = [sys.executable, EXAMPLES / example, *arguments]
+def run(example, *arguments, launcher=()):
+    command = [sys.executable, *launcher, EXAMPLES / example, *arguments]
     finished = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert finished.returncode == 0, finished.stderr
     return finished.stdout
@@ -53,6 +53,14 @@ def test_plate_is_recovered_as_well_as_by_plain_pytorch(tmp_path):
 
 def test_gcn_reaches_80_percent_on_cora():
     assert number_after("test accuracy:", run("gcn_cora.py", data_file("cora.npz"))) >= 80
+
+
+def test_graphsage_on_two_ranks_has_the_losses_of_one_process():
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    launcher = [*torchrun, "--nproc-per-node=2"]
+    output = run("sage_cora_distributed.py", data_file("cora.npz"), launcher=launcher)
+    assert number_after("largest difference in loss:", output) < 1e-4
+    assert number_after("test accuracy:", output) >= 70
 
 
 def test_pagerank_of_slashdot_agrees_with_scipy():

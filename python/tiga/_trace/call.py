@@ -64,6 +64,7 @@ class _Tracer:
         self.domains = {"src": src, "dst": dst, "edge": edge}
         self.maps = {"src": to_src, "dst": to_dst}
         self.trace = Trace(sets, call.graph.device, watches_sizes=watches_sizes)
+        self.trace.ids = call.graph._ids
         self.inputs: dict[tuple[str, str], _core.Value] = {}
         self.sources: dict[int, tuple[str, str]] = {}
 

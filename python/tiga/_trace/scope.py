@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
@@ -51,6 +51,8 @@ class Trace:
         self.builder = _core.Builder(sets)
         self.arguments: list[Tensor | float] = []
         self.names: list[str] = []
+        self.ids: Mapping[str, Tensor] | None = None
+        """What stands for each "node" and "edge" in random numbers, if not its position."""
         self.operations = 0
         self.has_float32_products = False
         self.has_cuda_autocast = device.type == "cuda" and torch.is_autocast_enabled("cuda")
@@ -138,8 +140,12 @@ class Scope:
         """Random float32 values in [0, 1), independent of all others. See `draw_seeds`."""
         self.trace.reusable = False
         seed = self.trace.bind(_SEED, 0, _core.UNIFORM, torch.int64, ())
-        value = self.builder.random_uniform(seed, self.domain, shape)
-        return Expr(self, value, torch.float32, shape)
+        ids = (
+            self.builder.item_id(self.domain, _core.DType.int64)
+            if self.trace.ids is None
+            else self.outside(self.trace.ids[self.method], by_row=True).value
+        )
+        return Expr(self, self.builder.random_uniform(seed, ids, shape), torch.float32, shape)
 
     def outside(self, tensor: Tensor, *, by_row: bool) -> Expr:
         """A tensor that the code got from elsewhere: one row an item, or the same for all."""

@@ -29,8 +29,8 @@ class Looped:
     def loopless(self) -> Graph:
         """This graph's edges up to the loops."""
         graph = self.graph
-        src, dst = (ids[: graph.num_edges - self.loops] for ids in graph.edges())
-        return Graph.from_coo(src, dst, num_src=graph.num_src, num_dst=graph.num_dst)
+        src, dst = (ids[: graph.num_edges - self.loops] for ids in graph._numbered_edges())
+        return graph._with_edges(src, dst, None)
 
     def without_loops(self, field: Tensor) -> Tensor:
         """The rows of one of the original's edge fields that this graph keeps."""
@@ -55,7 +55,7 @@ def looped(graph: Graph) -> Looped:
 
 
 def _derive(graph: Graph) -> Looped:
-    src, dst = graph.edges()
+    src, dst = graph._numbered_edges()
     nodes = torch.arange(min(graph.num_src, graph.num_dst), device=graph.device)
     old = (src == dst).nonzero().flatten()
     last = torch.full_like(nodes, -1).scatter_reduce_(0, dst[old], old, "amax")
@@ -64,5 +64,5 @@ def _derive(graph: Graph) -> Looped:
         kept = (src != dst).nonzero().flatten()
         src, dst = src[kept], dst[kept]
     src, dst = torch.cat([src, nodes]), torch.cat([dst, nodes])
-    derived = Graph.from_coo(src, dst, num_src=graph.num_src, num_dst=graph.num_dst)
+    derived = graph._with_edges(src, dst, kept)
     return Looped(derived, len(nodes), kept, last[last >= 0], nodes[last >= 0])

@@ -7,6 +7,7 @@
 #include "cuda/graph.h"
 #include "graph/graph.h"
 #include "graph/index_graph.h"
+#include "graph/split_graph.h"
 #include "runtime/cpu_backend.h"
 #include "runtime/cuda_backend.h"
 #include "support/error.h"
@@ -85,6 +86,19 @@ class GuardedHost final : public runtime::Host {
   EmulatedHost gpu_;
 };
 
+/// What is sent comes back.
+class Loopback final : public Transport {
+ public:
+  [[nodiscard]] std::shared_ptr<void> allocate(std::int64_t bytes) const override {
+    const auto buffer = poisoned(bytes);
+    return {buffer, buffer->data()};
+  }
+  [[nodiscard]] std::function<void()> start(const Parcel& out, const Parcel& in,
+                                            std::int64_t row_bytes) const override {
+    return [=] { std::memcpy(in.memory.get(), out.memory.get(), in.rows[1] * row_bytes); };
+  }
+};
+
 using MakeGraph = FunctionRef<std::unique_ptr<AnyGraph>(const EdgeList&, const CooOptions&)>;
 
 std::vector<Array> run_with(const runtime::Executable& executable, const World& world,
@@ -93,9 +107,10 @@ std::vector<Array> run_with(const runtime::Executable& executable, const World& 
   std::vector<std::unique_ptr<AnyGraph>> graphs;
   std::vector<const AnyGraph*> pointers;
   for (const Relation& relation : program.sets().relations) {
-    graphs.push_back(make_graph(world.graphs[graphs.size()], {world.sizes[relation.src.index()],
-                                                              world.sizes[relation.dst.index()],
-                                                              relation.index_type == DType::I64}));
+    graphs.push_back(
+        make_graph(world.graphs[graphs.size()],
+                   {world.sizes[(relation.owned ? relation.owned : relation.src).index()],
+                    world.sizes[relation.dst.index()], relation.index_type == DType::I64}));
     pointers.push_back(graphs.back().get());
   }
   std::vector<GuardedBuffer> buffers;
@@ -137,6 +152,23 @@ std::vector<Array> run_on_index(const runtime::Executable& executable, const Wor
       [](const EdgeList& edges, const CooOptions& options) -> std::unique_ptr<AnyGraph> {
         return std::make_unique<IndexGraph>(
             IndexGraph::from_index(std::span(edges.dst), options.num_dst, options.wide_indices));
+      });
+}
+
+std::vector<Array> run_on_part(const runtime::Executable& executable, const World& world,
+                               std::span<const Array> inputs) {
+  return run_with(
+      executable, world, inputs, 2,
+      [](const EdgeList& edges, const CooOptions& options) -> std::unique_ptr<AnyGraph> {
+        const std::int64_t nodes = options.num_dst.value();
+        const Ownership ownership{{0, nodes, 2 * nodes}};
+        std::vector<std::int64_t> src = edges.src;
+        for (std::size_t edge = 0; edge < src.size(); edge += 2) {
+          if (edges.dst[edge] >= nodes / 2) src[edge] += nodes;
+        }
+        return std::make_unique<SplitGraph>(src, edges.dst, ownership, halo_of(src, ownership),
+                                            options.wide_indices ? DType::I64 : DType::I32,
+                                            std::make_shared<Loopback>());
       });
 }
 

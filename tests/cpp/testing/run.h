@@ -17,6 +17,10 @@ std::vector<ir::Array> run(const runtime::Executable& executable, const ir::Worl
 std::vector<ir::Array> run_on_index(const runtime::Executable& executable, const ir::World& world,
                                     std::span<const ir::Array> inputs, int threads);
 
+/// The same on a square graph, some of whose edges take their sources by way of a halo.
+std::vector<ir::Array> run_on_part(const runtime::Executable& executable, const ir::World& world,
+                                   std::span<const ir::Array> inputs);
+
 /// The same on the emulated GPU.
 runtime::Settings gpu_settings(const cuda::Target& target = {});
 std::vector<ir::Array> run_on_gpu(const runtime::Executable& executable, const ir::World& world,

@@ -1,0 +1,194 @@
+"""`DistGraph`: one rank's part of a graph, on which kernels give the whole graph's answers."""
+
+import functools
+import itertools
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from tiga import _core
+from tiga._devices import device_named
+from tiga._graph import Fields, Graph
+from tiga._graph_topology import refuse_part
+from tiga._hetero_graph import NID
+from tiga.distributed._collective import Part, Split
+from tiga.distributed._link import Link, digest, served_by
+from tiga.distributed._loading import load_partition, load_partition_book
+
+_split_on = functools.cache(Split)
+
+
+class DistGraph(Graph):
+    """The part of a partitioned graph that this rank owns, in a job with one rank for each part.
+
+    Fields and results have a row for each owned node or edge; the rows of other ranks that an edge
+    reads are fetched during a call. Making one, calling a kernel on it and the call's backward pass
+    are collective: every rank of `group`, an empty one too, does so in the same order.
+
+    `ndata` and `edata` hold the owned features, and for parts that Tiga wrote "orig_id".
+    """
+
+    _part: Part
+    _ids: Fields
+
+    def __init__(
+        self,
+        part_config: str | os.PathLike[str],
+        *,
+        group: dist.ProcessGroup | None = None,
+        device: torch.device | str = "cpu",
+    ) -> None:
+        self._device = _split_on(device_named(device))
+        link = _link_to(group, self._device.where)
+        # A rank that cannot load its part still answers, so that none is left waiting.
+        identity = 0
+        try:
+            config = json.loads(Path(part_config).read_bytes())
+            identity = digest(json.dumps(config, sort_keys=True))
+            self._starts, self._total_edges, ends, ids, data = _load(part_config, link)
+        except Exception:
+            link.largest([link.rank + 1])
+            raise
+        if failed := link.largest([0])[0]:
+            raise RuntimeError(f"rank {failed - 1} could not load its part; see the error there")
+        if not link.same(identity)[0]:
+            raise ValueError(
+                f"{part_config} differs between the ranks, so their parts are from different "
+                "runs of partition_graph; copy one run's folder to every host"
+            )
+        where = self._device.where
+        self._ids = {role: values.to(where) for role, values in ids.items()}
+        data = {label: {k: v.to(where) for k, v in part.items()} for label, part in data.items()}
+        self._connect(link, identity, *ends, data)
+
+    def _connect(
+        self, link: Link, identity: int, src: Tensor, dst: Tensor, data: dict[str, Fields]
+    ) -> None:
+        """Takes the owned edges in the book's numbers, and tells each owner what they read."""
+        nodes, uses, counts = _core.halo_of(src.numpy(), self._starts, link.rank)
+        asked, counts = link.trade(torch.stack([nodes, uses], 1), counts)
+        # Degrees count every rank's edges, and the border's copies follow the owned nodes.
+        index_type = _core.narrowest_index_type(2 * self._starts[-1], self._total_edges)
+        nodes, uses = asked.T.contiguous().numpy()
+        part = Part(
+            src.numpy(),
+            dst.numpy(),
+            self._starts,
+            link.rank,
+            (nodes, uses, counts),
+            index_type,
+            link,
+        )
+        part.link, part.identity = link, identity
+        self._bind(part, data)
+
+    def _bind(self, topology: Any, data: Any) -> None:
+        self._topology = self._part = topology
+        self._num_src = self._num_dst = topology.num_dst
+        self._num_edges = topology.num_edges
+        self._bind_data(data)
+
+    @property
+    def num_halo(self) -> int:
+        """The number of other ranks' nodes that this rank's edges read."""
+        return self._part.num_halo
+
+    @property
+    def bytes_sent(self) -> int:
+        """What this rank has sent so far for calls on the graph, forward and backward."""
+        return self._part.link.bytes_sent
+
+    def in_degree(self) -> Tensor:
+        """The number of edges into each owned node, as int64."""
+        return self._part.in_degree().to(self.device)
+
+    def out_degree(self) -> Tensor:
+        """The number of edges out of each owned node, in the whole graph, as int64."""
+        return self._part.out_degree().to(self.device)
+
+    def add_self_loops(self) -> "DistGraph":
+        """As `Graph.add_self_loops`. It is collective."""
+        loops = torch.arange(self._num_dst, device=self.device)
+        src, dst = (torch.cat([ids, loops]) for ids in self._numbered_edges())
+        graph = self._with_edges(src, dst, None)
+        graph._bind_data(self._data | {"edata": self._edata_with_loops()})
+        if "orig_id" in self.edata:
+            graph.edata["orig_id"] = graph._ids["edge"]
+        return graph
+
+    def _numbered_edges(self) -> tuple[Tensor, Tensor]:
+        first = self._starts[self._part.link.rank]
+        src, dst = self._part.edges()
+        return (src - first).to(self.device), (dst - first).to(self.device)
+
+    def _with_edges(self, src: Tensor, dst: Tensor, kept: Tensor | None) -> "DistGraph":
+        graph = object.__new__(DistGraph)
+        vars(graph).update(vars(self))
+        old = self._ids["edge"] if kept is None else self._ids["edge"][kept]
+        ids = torch.cat([old, self._total_edges + self._ids["node"]])[: len(src)]
+        graph._ids = self._ids | {"edge": ids}
+        graph._total_edges += self._starts[-1]
+        link = self._part.link
+        first = self._starts[link.rank]
+        identity = digest(self._part.identity, next(link.calls.serials))
+        link.agree(identity, ())
+        graph._connect(link, identity, src.cpu() + first, dst.cpu() + first, {})
+        return graph
+
+    edges = resolve_csr = csr_edge_ids = in_edges = transpose = to = __getstate__ = refuse_part
+
+
+def _link_to(group: dist.ProcessGroup | None, device: torch.device) -> Link:
+    if not dist.is_initialized():
+        raise RuntimeError(
+            "DistGraph needs a process group; start the script with torchrun, and call "
+            "torch.distributed.init_process_group first"
+        )
+    group = dist.group.WORLD if group is None else group
+    if not isinstance(group, dist.ProcessGroup):
+        raise TypeError(f"group is {group!r}; pass a process group that this rank is in, or None")
+    if device.type not in served_by(group):
+        raise ValueError(
+            f"device is '{device}', but the process group's backend is {dist.get_backend(group)}; "
+            "use gloo for the CPU, and nccl for CUDA"
+        )
+    return Link(group, device)
+
+
+def _load(
+    part_config: str | os.PathLike[str], link: Link
+) -> tuple[list[int], int, tuple[Tensor, Tensor], Fields, dict[str, Fields]]:
+    """Each rank's first node, the total of edges, the owned edges, their ids, and the features."""
+    book = load_partition_book(part_config, 0)[0]
+    if book.num_partitions() != link.size:
+        raise ValueError(
+            f"{part_config} has {book.num_partitions()} parts, but the process group has "
+            f"{link.size} ranks; start one rank for each part"
+        )
+    if not book.is_homogeneous:
+        raise ValueError(
+            f"{part_config} has several types of node or edge, but a DistGraph is homogeneous; "
+            "use load_partition"
+        )
+    sizes = book.metadata()
+    starts = [0, *itertools.accumulate(size["num_nodes"] for size in sizes)]
+    owned = sizes[link.rank]
+    local, node_feats, edge_feats, *_ = load_partition(part_config, link.rank)
+    src, dst = (local.ndata[NID][ends[: owned["num_edges"]]] for ends in local.edges())
+
+    ids, data = {}, {}
+    for role, feats, stored in (
+        ("node", node_feats, local.ndata),
+        ("edge", edge_feats, local.edata),
+    ):
+        ids[role] = stored.get("orig_id", stored[NID])[: owned[f"num_{role}s"]].clone()
+        fields = {key.split("/", 1)[1]: value for key, value in feats.items()}
+        if "orig_id" in stored:
+            fields["orig_id"] = ids[role].clone()
+        data[f"{role[0]}data"] = fields
+    return starts, sum(size["num_edges"] for size in sizes), (src, dst), ids, data
