@@ -111,3 +111,39 @@ def test_ctrl_c_stops_a_conversion_and_leaves_nothing(tmp_path):
         assert process.communicate(timeout=60)[1] == "tiga: interrupted\n"
     assert process.returncode == 130
     assert list(tmp_path.iterdir()) == [pipe]
+
+
+def test_partition_reports_the_balance_the_cut_and_the_halos(run):
+    cliques = [(a, b) for low in (0, 5) for a in range(low, low + 5) for b in range(low, a)]
+    Path("two.txt").write_text("".join(f"{a} {b}\n" for a, b in [*cliques, (0, 5), (6, 1)]))
+    assert run("partition two.txt out --parts 2").splitlines() == [
+        "out/two.json: 10 nodes, 22 edges",
+        "part  nodes  edges  halo nodes  halo sources  halo edges",
+        "   0      5     11           2             1           1",
+        "   1      5     11           2             1           1",
+        "balance     nodes 100.0% to 100.0%, edges 100.0% to 100.0% of the mean",
+        "edge cut    2 directed edges, 9.09% of all",
+        "halo        4 nodes in all, at most 2 in a part",
+    ]
+    assert "out/two.json exists; pass --overwrite" in run("partition two.txt out --parts 3", 1)
+    again = "partition two.txt out --parts 3 --overwrite --method random --hops 2"
+    assert run(again) == run(again) != run(again + " --seed 1")
+
+
+def test_partition_balances_a_stored_field_and_names_mistakes(run):
+    graph = tg.Graph.from_coo(range(15), range(1, 16))
+    graph.ndata["train"] = torch.arange(16) < 4
+    graph.ndata["x"] = torch.arange(16.0)
+    tg.save(graph, "path.tiga")
+    run("partition path.tiga out --parts 2 --name p --balance-by train --balance-edges")
+    assert tg.distributed.load_partition("out/p.json", 0)[1]["_N/train"].sum() == 2
+    line = "partition path.tiga out --parts"
+    assert "no node field 'y'; it has ['train', 'x']" in run(f"{line} 2 --balance-by y", 1)
+    assert "--parts is 0; pass 1 to" in run(f"{line} 0", 1)
+    assert "--seed is -1" in run(f"{line} 2 --seed -1", 1)
+    assert "of --balance-by has dtype torch.float32" in run(f"{line} 2 --balance-by x", 1)
+    report = run("partition roads.csv out --parts 3 --balance-edges")
+    assert "\ntiga: the parts could not be balanced" in report
+    stored, x = Path("path.tiga").read_bytes(), graph.ndata["x"].numpy()
+    Path("path.tiga").write_bytes(stored.replace(x.tobytes(), (x + 1).tobytes()))
+    assert "fails its checksum" in run(f"{line} 2", 1)

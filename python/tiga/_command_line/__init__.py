@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from tiga._command_line import doctor, draw, info
+from tiga._command_line import doctor, draw, info, partition
 from tiga._files.options import FORMATS, OPTIONS, as_flags
 from tiga._files.reading import convert, read
 from tiga._files.stored import is_stored, load
@@ -58,7 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     converting.add_argument("--memory", default="1GiB", help="to work within (default: 1GiB)")
     drawing = command("draw", _draw, "draw a small graph")
     drawing.add_argument("output", nargs="?", help="a PNG, SVG or PDF (default: FILE's name.png)")
-    for writing in (converting, drawing):
+    splitting = command("partition", _partition, "split a graph into parts with halos")
+    partition.add_options(splitting)
+    for writing in (converting, drawing, splitting):
         writing.add_argument("--overwrite", action="store_true", help="replace an existing output")
     command("doctor", _doctor, "print versions, devices and the cache, and run a self-test")
     return parser
@@ -111,10 +113,24 @@ def _convert(args: argparse.Namespace) -> None:
     print(f"{args.output}: {info.sizes(load(args.output))}")
 
 
-def _draw(args: argparse.Namespace) -> None:
-    output = Path(args.output or Path(Path(args.file).name.removesuffix(".gz")).stem + ".png")
+def _stem(args: argparse.Namespace) -> str:
+    return Path(Path(args.file).name.removesuffix(".gz")).stem
+
+
+def _free(output: Path, args: argparse.Namespace) -> Path:
     if output.exists() and not args.overwrite:
         raise FileExistsError(f"{output} exists; pass --overwrite to replace it")
+    return output
+
+
+def _partition(args: argparse.Namespace) -> None:
+    name = _stem(args) if args.name is None else args.name
+    config = _free(Path(args.output) / f"{name}.json", args)
+    print(partition.split(_open(args, verify=True), name, config, args))
+
+
+def _draw(args: argparse.Namespace) -> None:
+    output = _free(Path(args.output or _stem(args) + ".png"), args)
     graph = _open(args)
     draw.draw(graph, output)
     print(f"{output}: {info.sizes(graph)}")
