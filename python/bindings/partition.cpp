@@ -5,6 +5,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
@@ -44,6 +45,12 @@ VectorOut<Item> shared(const IndexArray& ids) {
   return shared<Item>(ids.data(), ids.size() * size_of(ids.dtype()), ids);
 }
 
+/// Of the array's own width.
+std::variant<VectorOut<std::int32_t>, VectorOut<std::int64_t>> shared_as_is(const IndexArray& ids) {
+  if (ids.dtype() == DType::I32) return shared<std::int32_t>(ids);
+  return shared(ids);
+}
+
 constexpr auto kOwned = nb::rv_policy::automatic;
 
 void bind_balance(nb::module_& module) {
@@ -75,13 +82,14 @@ void bind_parts(nb::module_& module) {
       .def_prop_ro("topology", [](const Part& part) { return part.graph; })
       .def_prop_ro(
           "nodes", [](const Part& part) { return shared(part.nodes); }, kOwned)
-      .def_prop_ro("edges", [](const Part& part) { return shared(part.edges); }, kOwned);
+      .def_prop_ro("edges", [](const Part& part) { return shared_as_is(part.edges); }, kOwned);
   nb::class_<Partition>(module, "Partition")
       .def_prop_ro("node_starts", &Partition::node_starts)
       .def_prop_ro("edge_starts", &Partition::edge_starts)
       .def_prop_ro("cut", &Partition::cut)
       .def("original_nodes", [](const Partition& all) { return shared(all.original_nodes()); })
-      .def("original_edges", [](const Partition& all) { return shared(all.original_edges()); })
+      .def("original_edges",
+           [](const Partition& all) { return shared_as_is(all.original_edges()); })
       .def("bytes_of_ends",
            [](const Partition& all) {
              return std::vector{shared<std::uint8_t>(all.ends(Side::Src)),

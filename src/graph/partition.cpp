@@ -57,11 +57,12 @@ Adjacency group_nodes(const Adjacency& rows, std::span<const std::int64_t> owner
 }
 
 /// The range [first, first + count), and then `others`.
-IndexArray range_and(std::int64_t first, std::int64_t count, const Ids& others) {
-  IndexBuffer ids(count + std::ssize(others), DType::I64);
-  auto* out = ids.as<std::int64_t>();
-  std::iota(out, out + count, first);
-  std::ranges::copy(others, out + count);
+IndexArray range_and(std::int64_t first, std::int64_t count, const Ids& others, DType dtype) {
+  IndexBuffer ids(count + std::ssize(others), dtype);
+  ids.visit([&]<typename Index>(Index* out) {
+    std::iota(out, out + count, static_cast<Index>(first));
+    std::ranges::copy(others, out + count);
+  });
   return std::move(ids).freeze();
 }
 
@@ -131,7 +132,7 @@ void Partition::number(const Adjacency& rows, std::span<const std::int64_t> owne
 
   IndexBuffer src(rows.edges, kIndex);
   IndexBuffer dst(rows.edges, kIndex);
-  IndexBuffer edges(rows.edges, DType::I64);
+  IndexBuffer edges(rows.edges, kIndex);
   parallel_for(parts_, workers, [&](std::int64_t part, int /*worker*/) {
     const Range nodes = owned(node_starts_, part);
     const auto starts = edge_starts_.begin() + part * edge_types;
@@ -144,7 +145,7 @@ void Partition::number(const Adjacency& rows, std::span<const std::int64_t> owne
           const Index source = renamed.as<Index>()[rows.neighbours[at]];
           src.as<Index>()[edge] = source;
           dst.as<Index>()[edge] = node;
-          edges.as<std::int64_t>()[edge] = rows.edge_id(at);
+          edges.as<Index>()[edge] = rows.edge_id(at);
           if (!nodes.holds(source)) entering.push_back(edge);
         }
       });
@@ -204,7 +205,7 @@ Part Partition::extract(std::int64_t index, const Workers& workers) const {
   for (std::int64_t at = 0; at < std::ssize(halo); ++at) {
     places.as<Index>()[halo[at]] = nodes.size() + at;
   }
-  const IndexArray ids = range_and(edges.first, edges.size(), others);
+  const IndexArray ids = range_and(edges.first, edges.size(), others, src_.dtype());
   const auto localise = [&](const Index* ends) {
     IndexBuffer local(ids.size(), src_.dtype());
     parallel_ranges(ids.size(), kIndexGrain, workers, [&](std::int64_t first, std::int64_t end) {
@@ -218,7 +219,7 @@ Part Partition::extract(std::int64_t index, const Workers& workers) const {
   const std::int64_t size = nodes.size() + std::ssize(halo);
   return {Graph::from_coo(localise(src).view(), localise(dst).view(),
                           {.num_src = size, .num_dst = size}, workers),
-          range_and(nodes.first, nodes.size(), halo), ids};
+          range_and(nodes.first, nodes.size(), halo, DType::I64), ids};
 }
 
 }  // namespace tiga

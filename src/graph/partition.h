@@ -22,7 +22,7 @@ struct Part {
   /// The new id of each node, as I64. The halo is the in-neighbours, hop by hop, and then the
   /// other out-neighbours. Each of those groups rises.
   IndexArray nodes;
-  /// The new id of each edge, as I64. Those of the halo rise.
+  /// The new id of each edge, in the narrowest index type. Those of the halo rise.
   IndexArray edges;
 };
 
@@ -38,7 +38,7 @@ class Partition {
   /// Where each block's new ids start, and then the count of them all.
   [[nodiscard]] const std::vector<std::int64_t>& node_starts() const { return node_starts_; }
   [[nodiscard]] const std::vector<std::int64_t>& edge_starts() const { return edge_starts_; }
-  /// The original id for each new one, as I64.
+  /// The original id for each new one: as I64 for nodes, and in the narrowest index type for edges.
   [[nodiscard]] const IndexArray& original_nodes() const { return original_nodes_; }
   [[nodiscard]] const IndexArray& original_edges() const { return original_edges_; }
   /// The new id of one end of each new edge, in the narrowest index type.

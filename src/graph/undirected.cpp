@@ -1,6 +1,7 @@
 #include "graph/undirected.h"
 
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -12,12 +13,17 @@ namespace {
 
 constexpr std::int64_t kTaskNodes = 1024;
 
+template <typename Index>
+std::span<const Index> row_of(const Adjacency& rows, std::int64_t node) {
+  const Index* offsets = rows.offsets.as<Index>();
+  const Index* all = rows.neighbours.as<Index>();
+  return {all + offsets[node], all + offsets[node + 1]};
+}
+
 /// A row in rising order: itself if it is in order already, as most are, or else a sorted copy.
 template <typename Index>
 std::span<const Index> rising(const Adjacency& rows, std::int64_t node, std::vector<Index>& copy) {
-  const Index* offsets = rows.offsets.as<Index>();
-  const Index* all = rows.neighbours.as<Index>();
-  const std::span<const Index> row(all + offsets[node], all + offsets[node + 1]);
+  const std::span<const Index> row = row_of<Index>(rows, node);
   if (std::ranges::is_sorted(row)) return row;
   copy.assign(row.begin(), row.end());
   std::ranges::sort(copy);
@@ -56,14 +62,49 @@ Undirected merge_rows(const Adjacency& in, const Adjacency& out, const Workers& 
   return {std::move(offsets).freeze(), std::move(neighbours).freeze()};
 }
 
+/// Whether the rows are an Undirected's already. Where they are not, that mostly shows at once.
+template <typename Index>
+bool is_undirected(const Adjacency& rows, const Workers& workers) {
+  std::atomic<bool> holds = true;
+  std::atomic<std::int64_t> mirrored = 0;
+  parallel_ranges(rows.rows, kTaskNodes, workers, [&](std::int64_t first, std::int64_t end) {
+    std::int64_t found = 0;
+    for (std::int64_t node = first; node < end && holds; ++node) {
+      Index previous = -1;
+      for (const Index other : row_of<Index>(rows, node)) {
+        if (std::exchange(previous, other) >= other) holds = false;
+        if (other >= node) continue;
+        if (!std::ranges::binary_search(row_of<Index>(rows, other), node)) holds = false;
+        ++found;
+      }
+    }
+    mirrored += found;
+  });
+  // The edges from lower nodes and their mirror images leave room for no other edge, nor a loop.
+  return holds && 2 * mirrored == rows.edges;
+}
+
+IndexArray widened(const IndexArray& ids, const Workers& workers) {
+  IndexBuffer wide(ids.size(), DType::I64);
+  copy_indices(ids, wide, workers);
+  return std::move(wide).freeze();
+}
+
+template <typename Index>
+Undirected symmetrize_as(const Graph& graph, const Workers& workers) {
+  const Adjacency& in = graph.by(Side::Dst, workers);
+  if (is_undirected<Index>(in, workers)) {
+    return {widened(in.offsets, workers), widened(in.neighbours, workers)};
+  }
+  return merge_rows<Index>(in, graph.by(Side::Src, workers), workers);
+}
+
 }  // namespace
 
 Undirected symmetrize(const Graph& graph, const Workers& workers) {
   invariant(graph.num(Side::Src) == graph.num(Side::Dst), "only a square graph is symmetrised");
-  const Adjacency& in = graph.by(Side::Dst, workers);
-  const Adjacency& out = graph.by(Side::Src, workers);
-  return graph.index_type() == DType::I32 ? merge_rows<std::int32_t>(in, out, workers)
-                                          : merge_rows<std::int64_t>(in, out, workers);
+  return graph.index_type() == DType::I32 ? symmetrize_as<std::int32_t>(graph, workers)
+                                          : symmetrize_as<std::int64_t>(graph, workers);
 }
 
 }  // namespace tiga

@@ -107,6 +107,8 @@ void File::write(std::int64_t offset, Bytes bytes) const {
   }
 }
 
+void File::start_sync() const { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
 std::shared_ptr<std::byte> File::map_with(int protection, int flags) const {
   const std::int64_t bytes = size();
   void* memory = mmap(nullptr, bytes, protection, flags, descriptor_, 0);

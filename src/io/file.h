@@ -27,6 +27,8 @@ class File {
   [[nodiscard]] std::int64_t size() const;
   void read(std::int64_t offset, std::span<std::byte> bytes) const;
   void write(std::int64_t offset, Bytes bytes) const;
+  /// Lets the disk begin on what has been written, without waiting for it. Only advice.
+  void start_sync() const;
 
   /// All of the file, which must not be empty. The mapping outlives this object.
   [[nodiscard]] std::shared_ptr<const std::byte> map() const;

@@ -38,6 +38,8 @@ def check_part(config, part, hops, oracle, relations, ndata, typed):
         expected_edges[tg.ETYPE] = [etypes.index(edge[0]) for edge in edges]
     assert {key: value.tolist() for key, value in graph.ndata.items()} == expected_nodes
     assert {key: value.tolist() for key, value in graph.edata.items()} == expected_edges
+    for fields in (graph.ndata, graph.edata):
+        assert fields["_ID"].dtype == fields["orig_id"].dtype == torch.int64
     ends = [(nodes[src], nodes[dst]) for src, dst in zip(*graph.edges(), strict=True)]
     assert ends == [oracle.ends[edge] for edge in edges]
     assert {key: value.tolist() for key, value in node_feats.items()} == {
@@ -72,6 +74,7 @@ def test_parts_of_random_graphs(seed, tmp_path):
     oracle = Oracle({PLAIN: graph}, {"_N": owners})
     assert nids.tolist() == [node for _, node in oracle.nodes]
     assert eids.tolist() == [edge for _, edge in oracle.edges]
+    assert nids.dtype == eids.dtype == torch.int64
     for part in range(parts):
         check_part(tmp_path / "g.json", part, hops, oracle, {PLAIN: graph}, {"_N": graph.ndata}, 0)
 

@@ -63,6 +63,16 @@ def load_partition_book(
 _SIDES = ("node_feats", "edge_feats")
 
 
+def _read_graph(path: Path) -> Graph:
+    """One that Tiga wrote. Ids are half of the file, so it stores them narrow."""
+    graph = load(path, verify=True)
+    for fields, key in ((graph.ndata, NID), (graph.edata, EID)):
+        for name in (key, "orig_id"):
+            if name in fields and fields[name].dtype == torch.int32:
+                fields[name] = fields[name].long()
+    return graph
+
+
 class _Part:
     def __init__(self, part_config: FilePath, part_id: SupportsIndex) -> None:
         self.config = Config(part_config)
@@ -79,10 +89,10 @@ class _Part:
         if config.is_graphbolt(self._id):
             self._refuse_pickle(config.file(self._id, "part_graph_graphbolt"))
         path = self._find("part_graph")
-        graph = _dgl.read_graph(path) if config.run is None else load(path, verify=True)
+        graph = _dgl.read_graph(path) if config.run is None else _read_graph(path)
         self._check_ids(path, "node", graph.ndata, NID, config.nodes)
         self._check_ids(path, "edge", graph.edata, EID, config.edges)
-        # DGL leaves the owners out where there is one part.
+        # Tiga leaves the owners out, and so does DGL where there is one part.
         owners = range_of(config.nodes.part_starts(), graph.ndata[NID])
         if not torch.equal(graph.ndata.setdefault("part_id", owners).long(), owners):
             self._refuse_other(path, "gives its halo nodes other owners than the JSON does")

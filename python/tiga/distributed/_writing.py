@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,11 @@ from tiga._graph_join import on_host
 from tiga._hetero_graph import EID, ETYPE, NID, NTYPE
 from tiga.distributed import _folder
 from tiga.distributed._config import VERSION
-from tiga.distributed._ranges import Ranges, range_of
+from tiga.distributed._ranges import Ranges
 from tiga.distributed._whole import Side, Whole
+
+# A writer often waits for the disk. On two threads, four take a fifth less time than two.
+_WRITERS_A_THREAD = 2
 
 
 class Renumbered:
@@ -34,7 +39,15 @@ class Renumbered:
     def mappings(self) -> list[Tensor]:
         """For each type, the original id of each new one."""
         blocks = torch.split(self.original, self.ranges.starts.diff().tolist())
-        return [torch.cat(blocks[index :: self.ranges.types]) for index in range(self.ranges.types)]
+        types = self.ranges.types
+        return [torch.cat(blocks[index::types]).long() for index in range(types)]
+
+    def originals(self, part: int, ids: Tensor) -> Tensor:
+        """The original id of each of a part's items. Its own come first, and need no look-up."""
+        owned = self.ranges.owned(part)
+        return torch.cat(
+            [self.original[owned.start : owned.stop], self.original[ids[len(owned) :]]]
+        )
 
     def features(self, part: int) -> Fields:
         """The rows that a part owns, under DGL's keys."""
@@ -82,11 +95,15 @@ class Partition:
         run = content["run"] = self._digest(content)
         names = [_folder.file_names(graph_name, run, part) for part in range(self._parts)]
         content |= {f"part-{part}": entry for part, entry in enumerate(names)}
-        threads = torch.get_num_threads()
+
+        def save(
+            part: int, role: str, topology: _core.Graph, threads: int, **groups: Fields
+        ) -> None:
+            stamp = {"run": run, "part": part, "role": role}
+            _folder.write_file(config.parent / names[part][role], topology, groups, stamp, threads)
+
         with _folder.replacing(config, graph_name, self._parts):
-            for part in range(self._parts):
-                paths = {role: config.parent / name for role, name in names[part].items()}
-                self._write_part(part, paths, run, threads)
+            self._write_parts(save)
             lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
             _core.replace_file(config, "{\n" + ",\n".join(lines) + "\n}\n")
 
@@ -123,31 +140,42 @@ class Partition:
         text = json.dumps([content, whole.has_types, list(map(_core.checksum, ids)), fields])
         return hashlib.sha256(text.encode()).hexdigest()[: _folder.RUN_DIGITS]
 
-    def _write_part(self, part: int, paths: dict[str, Path], run: str, threads: int) -> None:
-        def write(role: str, topology: _core.Graph, **groups: Fields) -> None:
-            stamp = {"run": run, "part": part, "role": role}
-            _folder.write_file(paths[role], topology, groups, stamp, threads)
+    def _write_parts(self, save: Callable[..., None]) -> None:
+        """Several graphs at once, but the features, which may be far larger, a part at a time."""
+        writers = min(self._parts, _WRITERS_A_THREAD * torch.get_num_threads())
+        threads = max(1, torch.get_num_threads() // writers)
+        nothing = on_host(Graph.from_coo(self.nodes.original[:0], self.nodes.original[:0]))
 
+        def write_graph(part: int) -> int:
+            topology, groups = self._graph_of(part, threads)
+            save(part, "part_graph", topology, threads, **groups)
+            return part
+
+        pool = ThreadPoolExecutor(writers)
+        try:
+            for part in pool.map(write_graph, range(self._parts)):
+                save(part, "node_feats", nothing, 1, gdata=self.nodes.features(part))
+                save(part, "edge_feats", nothing, 1, gdata=self.edges.features(part))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _graph_of(self, part: int, threads: int) -> tuple[_core.Graph, dict[str, Fields]]:
         local = self._core.part(part, threads)
         nodes, edges = torch.from_numpy(local.nodes), torch.from_numpy(local.edges)
         ndata = {
-            NID: nodes,
+            NID: nodes.to(edges.dtype),
             "inner_node": self.nodes.inner(part, nodes),
-            "part_id": range_of(self.nodes.ranges.part_starts(), nodes),
-            "orig_id": self.nodes.original.index_select(0, nodes),
+            "orig_id": self.nodes.originals(part, nodes).to(edges.dtype),
         }
         edata = {
             EID: edges,
             "inner_edge": self.edges.inner(part, edges),
-            "orig_id": self.edges.original.index_select(0, edges),
+            "orig_id": self.edges.originals(part, edges),
         }
         if self._whole.has_types:
             ndata[NTYPE] = self.nodes.ranges.to_typed(nodes)[0].short()
             edata[ETYPE] = self.edges.ranges.to_typed(edges)[0].int()
-        write("part_graph", local.topology, ndata=ndata, edata=edata, gdata=self._whole.gdata)
-        nothing = on_host(Graph.from_coo(nodes[:0], nodes[:0]))
-        write("node_feats", nothing, gdata=self.nodes.features(part))
-        write("edge_feats", nothing, gdata=self.edges.features(part))
+        return local.topology, {"ndata": ndata, "edata": edata, "gdata": self._whole.gdata}
 
 
 _WORDS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
