@@ -24,6 +24,7 @@ std::int64_t range_of(const Ids& starts, std::int64_t id) {
 template <typename Use>
 void for_each_run(const Adjacency& rows, std::int64_t row, const Ids& type_starts, const Use& use) {
   const std::int64_t end = rows.offsets[row + 1];
+  if (type_starts.size() == 2) return use(0, rows.offsets[row], end);
   for (std::int64_t first = rows.offsets[row]; first < end;) {
     const std::int64_t type = range_of(type_starts, rows.edge_id(first));
     std::int64_t last = end;
@@ -208,12 +209,15 @@ Part Partition::extract(std::int64_t index, const Workers& workers) const {
   const IndexArray ids = range_and(edges.first, edges.size(), others, src_.dtype());
   const auto localise = [&](const Index* ends) {
     IndexBuffer local(ids.size(), src_.dtype());
-    parallel_ranges(ids.size(), kIndexGrain, workers, [&](std::int64_t first, std::int64_t end) {
-      for (std::int64_t at = first; at < end; ++at) {
-        const Index node = ends[at < edges.size() ? edges.first + at : others[at - edges.size()]];
-        local.as<Index>()[at] = nodes.holds(node) ? node - nodes.first : places.as<Index>()[node];
-      }
+    const auto place = [nodes, far = places.as<Index>()](Index node) -> Index {
+      return nodes.holds(node) ? node - nodes.first : far[node];
+    };
+    Index* out = local.as<Index>();
+    parallel_ranges(edges.size(), kIndexGrain, workers, [&](std::int64_t first, std::int64_t end) {
+      std::transform(ends + edges.first + first, ends + edges.first + end, out + first, place);
     });
+    std::ranges::transform(others, out + edges.size(),
+                           [&](std::int64_t edge) { return place(ends[edge]); });
     return local;
   };
   const std::int64_t size = nodes.size() + std::ssize(halo);

@@ -137,7 +137,9 @@ class Partition:
             ]
             for group in (*whole.nodes.fields, *whole.edges.fields, whole.gdata)
         ]
-        text = json.dumps([content, whole.has_types, list(map(_core.checksum, ids)), fields])
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            sums = list(pool.map(_core.checksum, ids))
+        text = json.dumps([content, whole.has_types, sums, fields])
         return hashlib.sha256(text.encode()).hexdigest()[: _folder.RUN_DIGITS]
 
     def _write_parts(self, save: Callable[..., None]) -> None:
