@@ -50,6 +50,9 @@ class EdgeNetwork(tg.MessagePassing):
         return self.net(torch.cat([src.x, dst.x], -1)) / 18
 
 
+ROWS = {"sage": Sage, "edge-network": EdgeNetwork}
+
+
 class Model(nn.Module):
     def __init__(self, layer):
         super().__init__()
@@ -140,6 +143,7 @@ def estimate(folder: Path, nodes: float, ms_per_node: float) -> None:
 
 def main() -> None:
     parser = harness.parser_for(__doc__)
+    harness.add_rows(parser, ROWS)
     parser.add_argument("--no-estimates", action="store_true")
     args = parser.parse_args()
     harness.begin("one thread a rank")
@@ -150,9 +154,9 @@ def main() -> None:
             tg.save(graph, folder / f"{stem}0")
             for ranks in (1, 2):
                 partition_graph(graph, f"{stem}{ranks}", ranks, folder)
-        ms, _ = (compare(layer, folder) for layer in (Sage, EdgeNetwork))
-        if not args.no_estimates:
-            estimate(folder, ESTIMATED_NODES * args.scale, ms / graph.num_dst)
+        ms = {row: compare(ROWS[row], folder) for row in args.rows or ROWS}
+        if "sage" in ms and not args.no_estimates:
+            estimate(folder, ESTIMATED_NODES * args.scale, ms["sage"] / graph.num_dst)
 
 
 if __name__ == "__main__":
