@@ -1,6 +1,5 @@
 #include "runtime/call.h"
 
-#include <bit>
 #include <utility>
 
 namespace tiga::runtime {
@@ -40,9 +39,9 @@ std::vector<kernel::Slot> Call::slots_for(const plan::Step& step,
 
 std::shared_ptr<void> Call::share(Value value) {
   const ir::Node& node = plan_.program[value];
-  void* data = node.op == ir::Op::Input ? std::bit_cast<void*>(input(node.attrs.index).data)
-                                        : allocate(value);
-  return {arrays_[value].owner, data};
+  const void* data = node.op == ir::Op::Input ? input(node.attrs.index).data : allocate(value);
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): no step writes an input
+  return {arrays_[value].owner, const_cast<void*>(data)};
 }
 
 void Call::release_after(std::size_t step) {

@@ -1,7 +1,6 @@
 #include "runtime/cuda_backend.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 
 #include "cuda/graph.h"
@@ -148,10 +147,11 @@ class CudaKernels final : public DeviceKernels {
  private:
   void move(Call& call, const char* how, const RowCopy& rows) const {
     const IndexSpan ids = rows.indices;
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the kernel only reads them
+    const cuda::Indices indices{const_cast<void*>(ids.data()), ids.size(), ids.dtype()};
     const cuda::Queue queue(device_, call.host().cuda());
     queue.launch(cuda::Utility::Rows, how, queue.grid_for(ids.size() * rows.width), rows.from,
-                 rows.to, cuda::Indices{std::bit_cast<void*>(ids.data()), ids.size(), ids.dtype()},
-                 ids.size(), rows.width, size_of(rows.dtype));
+                 rows.to, indices, ids.size(), rows.width, size_of(rows.dtype));
   }
 
   /// Runs `work(status)`, and throws the error that a failed check stands for.

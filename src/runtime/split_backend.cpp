@@ -1,7 +1,6 @@
 #include "runtime/split_backend.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <utility>
 
@@ -240,7 +239,8 @@ class SplitRun {
     const ir::Node& node = program_[value];
     if (node.op != Op::Degree) return call_.share(value);
     const IndexSpan degrees = kernels_.resident(call_, graph_.degrees(side_of(node.attrs.map)));
-    return {Memory(), std::bit_cast<void*>(degrees.data())};
+    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): no step writes a degree
+    return {Memory(), const_cast<void*>(degrees.data())};
   }
 
   Call& call_;
