@@ -258,6 +258,38 @@ def test_ready_layers_train_under_ddp_with_an_empty_rank(ranks, configs):
     ranks.run(3, on_rank_trains, configs[3])
 
 
+class Branched(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.side, self.last = (torch.nn.Linear(6, 6).double() for _ in range(3))
+        self.kernel = kernel_of(lambda s, d, e: s.x)
+
+    def forward(self, graph, side_rows):
+        x = self.first(graph.ndata["x"])
+        side = self.side(x[side_rows]).sum() if side_rows.any() else 0
+        return self.last(self.kernel(graph, src={"x": x})).sin().sum() + side
+
+
+def on_rank_branches(size, config):
+    torch.manual_seed(0)
+    alone, part = Branched(), DistGraph(config, group=groups[size])
+    together = DistributedDataParallel(
+        copy.deepcopy(alone),
+        process_group=groups[size],
+        find_unused_parameters=True,
+        bucket_cap_mb=1e-5,
+    )
+    (together(part, part.ndata["orig_id"] < 15) * size).backward()
+    alone(whole_graph(), torch.arange(NODES) < 15).backward()
+    torch.testing.assert_close(*([x.grad for x in m.parameters()] for m in (together, alone)))
+
+
+def test_ddp_may_reduce_a_bucket_before_an_exchange_on_one_rank_and_after_it_on_another(
+    ranks, configs
+):
+    ranks.run(2, on_rank_branches, configs[2])
+
+
 def on_rank_wants_less(size, config):
     whole, part = whole_graph(), DistGraph(config, group=groups[size])
     first = dist.get_rank() == 0
@@ -363,12 +395,14 @@ def test_parts_that_dgl_wrote_run_too(ranks):
 
 
 def on_rank_dies(size, config):
-    part = DistGraph(config, group=groups[size])
-    result = kernel_of(lambda s, d, e: s.x)(part, ndata={"x": part.ndata["x"].requires_grad_()})
+    part, kernel = DistGraph(config, group=groups[size]), kernel_of(lambda s, d, e: s.x)
+    result = kernel(part, ndata={"x": part.ndata["x"].requires_grad_()})
     if dist.get_rank() == 1:
         os._exit(1)
     with pytest.raises(RuntimeError) as caught:
         result.sum().backward()
+    with pytest.raises(RuntimeError, match="out of step; restart the job"):
+        kernel(part, ndata=part.ndata)
     return str(caught.value)
 
 
@@ -376,6 +410,6 @@ def test_when_a_rank_dies_the_others_raise(configs, tmp_path):
     pool = Ranks(3, tmp_path, timeout=8)
     pool.start(3, on_rank_dies, configs[3])
     try:
-        assert all("gloo" in pool.result(rank) for rank in (0, 2))
+        assert all("another rank has died or has left" in pool.result(rank) for rank in (0, 2))
     finally:
         pool.close()

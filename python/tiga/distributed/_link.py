@@ -11,6 +11,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+# Keeps these messages apart from any that the user sends on the same group.
+_TAG = 0x7167
+
 
 def digest(*parts: object) -> int:
     """A number that is the same in every process, and that an int64 can negate."""
@@ -40,6 +43,9 @@ class Link:
         self.bytes_sent = 0
         # Questions of control go by the CPU where the group can, which spares a GPU the wait.
         self._control = torch.device("cpu") if "cpu" in served_by(group) else device
+        if self._control != device:
+            # All ranks must join NCCL's first call, and one that has no halo joins no exchange.
+            dist.all_reduce(torch.zeros(1, device=device), group=group)
 
     def allocate(self, size: int) -> Tensor:
         return torch.empty(size, dtype=torch.uint8, device=self.device)
@@ -48,13 +54,20 @@ class Link:
         self, out: Tensor, sent: Sequence[int], into: Tensor, received: Sequence[int], row: int
     ) -> Callable[[], None]:
         """Sends `sent[r]` rows to rank r and receives likewise. Returns what waits for the end."""
+        outgoing, incoming = (
+            dict(enumerate(whole.split_with_sizes([count * row for count in counts])))
+            for whole, counts in ((out, sent), (into, received))
+        )
+        self.bytes_sent += out.nbytes
+        return self._post(outgoing, incoming)
+
+    def _post(self, outgoing: dict[int, Tensor], incoming: dict[int, Tensor]) -> Callable[[], None]:
         operations = [
-            dist.P2POp(action, piece, group=self.group, group_peer=peer)
-            for action, whole, counts in ((dist.irecv, into, received), (dist.isend, out, sent))
-            for peer, piece in enumerate(whole.split_with_sizes([count * row for count in counts]))
+            dist.P2POp(action, piece, group=self.group, tag=_TAG, group_peer=peer)
+            for action, pieces in ((dist.irecv, incoming), (dist.isend, outgoing))
+            for peer, piece in pieces.items()
             if len(piece)
         ]
-        self.bytes_sent += out.nbytes
         works = dist.batch_isend_irecv(operations) if operations else []
 
         def wait() -> None:
@@ -73,12 +86,26 @@ class Link:
         return given.cpu(), received
 
     def largest(self, numbers: Sequence[int]) -> list[int]:
-        """Of each number, the largest that any rank has."""
-        if self.size == 1:
-            return list(numbers)
-        tensor = torch.tensor(numbers, dtype=torch.int64, device=self._control)
-        dist.all_reduce(tensor, dist.ReduceOp.MAX, group=self.group)
-        return tensor.tolist()
+        """Of each number, the largest that any rank has. Each round doubles the ranks heard from.
+
+        An all-reduce would be matched by its place among the group's collectives, and DDP starts
+        its own in the middle of a backward pass, at a point that may differ from rank to rank.
+        """
+        known = torch.tensor(numbers, dtype=torch.int64, device=self._control)
+        for distance in (1 << i for i in range((self.size - 1).bit_length())):
+            ahead, behind = (self.rank + distance) % self.size, (self.rank - distance) % self.size
+            heard = torch.empty_like(known)
+            with self.exchanging():
+                try:
+                    self._post({ahead: known}, {behind: heard})()
+                except RuntimeError as error:
+                    raise RuntimeError(
+                        f"rank {self.rank} got no answer at a call on a DistGraph, so another rank "
+                        "has died or has left the call out; every rank must make each call, in "
+                        f"evaluation too ({error})"
+                    ) from None
+            known = known.maximum(heard)
+        return known.tolist()
 
     def same(self, *numbers: int) -> list[bool]:
         """Whether all ranks have the same, for each number."""
@@ -90,11 +117,6 @@ class Link:
 
         The first message has a fixed size, so that ranks which are out of step can still find out.
         """
-        if self.calls.failure is not None:
-            raise RuntimeError(
-                f"an earlier call failed on rank {self.rank} with rows under way "
-                f"({self.calls.failure}), so the ranks are out of step; restart the job"
-            )
         same_subject, same_schedule, same_flags = self.same(subject, schedule, digest(*flags))
         if not same_subject:
             raise RuntimeError(
@@ -113,6 +135,11 @@ class Link:
     @contextlib.contextmanager
     def exchanging(self) -> Iterator[None]:
         """After a failure in here, stale rows could arrive in the place of a later call's."""
+        if self.calls.failure is not None:
+            raise RuntimeError(
+                f"an earlier call failed on rank {self.rank} with messages under way "
+                f"({self.calls.failure}), so the ranks are out of step; restart the job"
+            )
         try:
             yield
         except BaseException as error:
