@@ -344,12 +344,38 @@ def on_rank_refuses(size, config):
     ):
         with pytest.raises(tg.UnsupportedError, match="reach nodes on other ranks"):
             attempt()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(_devices._known, torch.device("meta"), _devices.Device(torch.device("meta")))
+        with pytest.raises(tg.UnsupportedError, match=r"DistGraph\(\.\.\., device='meta'\)"):
+            part.to("meta")
     with pytest.raises(ValueError, match=r"shape \(30, 6\), but the graph has 15 nodes"):
         kernel_of(lambda s, d, e: s.x)(part, ndata=whole_graph().ndata)
 
 
 def test_what_needs_the_whole_graph_is_refused(ranks, configs):
     ranks.run(2, on_rank_refuses, configs[2])
+
+
+def on_rank_keeps_fields(size, config):
+    part = DistGraph(config, group=groups[size])
+    model = tg.nn.GCNConv(6, 2, cached=True).double()
+    result = model(part.ndata["x"], part.to("cpu"))
+    assert torch.equal(copy.deepcopy(model)(part.ndata["x"], part), result)
+    copy.deepcopy(part).ndata["x"].zero_()
+    assert part.ndata["x"].all()
+    looped = part.add_self_loops()
+    return [x.tolist() for x in (looped.gdata["y"], part.ndata["orig_id"], looped.edata["orig_id"])]
+
+
+@pytest.mark.parametrize("has_own_ids", [False, True])
+def test_copies_and_loops_keep_the_users_fields(ranks, tmp_path, has_own_ids):
+    graph = tg.Graph.from_coo([0, 2, 1], [1, 0, 2])
+    graph.ndata["x"], graph.gdata["y"] = randn(3, 6).detach(), torch.tensor(7)
+    if has_own_ids:
+        graph.ndata["orig_id"] = graph.edata["orig_id"] = torch.tensor([10, 11, 12])
+    partition_graph(graph, "g", 2, tmp_path, assignment=[1, 1, 0])
+    first = ranks.run(2, on_rank_keeps_fields, tmp_path / "g.json")[0]
+    assert first == ([7, [12], [12, 1]] if has_own_ids else [7, [2], [2, 3 + 2]])
 
 
 def on_rank_opens(size, configs):
@@ -370,6 +396,11 @@ def test_parts_that_do_not_fit_the_job_are_errors_on_every_rank(ranks, configs, 
     first, second = ranks.run(2, on_rank_opens, [tmp_path / "g2.json"] * 2)
     assert "rank 1 could not load its part" in first
     assert "part1" in second
+
+    (tmp_path / "cut.json").write_text(configs[2].read_text()[:100])
+    first, second = ranks.run(2, on_rank_opens, [tmp_path / "cut.json", tmp_path])
+    assert "cut.json does not describe a partition: it is cut off" in first
+    assert "is a folder; pass the JSON" in second
 
 
 def test_a_process_group_is_needed(configs):

@@ -1,10 +1,7 @@
 """`DistGraph`: one rank's part of a graph, on which kernels give the whole graph's answers."""
 
+import copy
 import functools
-import itertools
-import json
-import os
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,12 +10,12 @@ from torch import Tensor
 
 from tiga import _core
 from tiga._devices import device_named
+from tiga._files.sections import FilePath
 from tiga._graph import Fields, Graph
 from tiga._graph_topology import refuse_part
-from tiga._hetero_graph import NID
 from tiga.distributed._collective import Part, Split
 from tiga.distributed._link import Link, digest, served_by
-from tiga.distributed._loading import load_partition, load_partition_book
+from tiga.distributed._owned import load_owned
 
 _split_on = functools.cache(Split)
 
@@ -30,15 +27,17 @@ class DistGraph(Graph):
     reads are fetched during a call. Making one, calling a kernel on it and the call's backward pass
     are collective: every rank of `group`, an empty one too, does so in the same order.
 
-    `ndata` and `edata` hold the owned features, and for parts that Tiga wrote "orig_id".
+    `ndata` and `edata` hold the owned features, and for parts that Tiga wrote "orig_id", unless a
+    feature has that name.
     """
 
+    _device: Split
     _part: Part
     _ids: Fields
 
     def __init__(
         self,
-        part_config: str | os.PathLike[str],
+        part_config: FilePath,
         *,
         group: dist.ProcessGroup | None = None,
         device: torch.device | str = "cpu",
@@ -46,25 +45,30 @@ class DistGraph(Graph):
         self._device = _split_on(device_named(device))
         link = _link_to(group, self._device.where)
         # A rank that cannot load its part still answers, so that none is left waiting.
-        identity = 0
         try:
-            config = json.loads(Path(part_config).read_bytes())
-            identity = digest(json.dumps(config, sort_keys=True))
-            self._starts, self._total_edges, ends, ids, data = _load(part_config, link)
+            owned = load_owned(part_config, link.rank, link.size)
         except Exception:
             link.largest([link.rank + 1])
             raise
         if failed := link.largest([0])[0]:
             raise RuntimeError(f"rank {failed - 1} could not load its part; see the error there")
-        if not link.same(identity)[0]:
+        if not link.same(owned.identity)[0]:
             raise ValueError(
-                f"{part_config} differs between the ranks, so their parts are from different "
+                f"{part_config!s} differs between the ranks, so their parts are from different "
                 "runs of partition_graph; copy one run's folder to every host"
             )
         where = self._device.where
-        self._ids = {role: values.to(where) for role, values in ids.items()}
-        data = {label: {k: v.to(where) for k, v in part.items()} for label, part in data.items()}
-        self._connect(link, identity, *ends, data)
+        self._starts, self._total_edges = owned.starts, owned.total_edges
+        self._ids = {role: ids.to(where) for role, ids in owned.ids.items()}
+        data = {
+            label: {name: value.to(where) for name, value in fields.items()}
+            for label, fields in owned.data.items()
+        }
+        self._shows_edge_ids = owned.has_original_ids and "orig_id" not in data["edata"]
+        if owned.has_original_ids:
+            data["ndata"].setdefault("orig_id", self._ids["node"].clone())
+            data["edata"].setdefault("orig_id", self._ids["edge"].clone())
+        self._connect(link, owned.identity, owned.src, owned.dst, data)
 
     def _connect(
         self, link: Link, identity: int, src: Tensor, dst: Tensor, data: dict[str, Fields]
@@ -117,9 +121,22 @@ class DistGraph(Graph):
         src, dst = (torch.cat([ids, loops]) for ids in self._numbered_edges())
         graph = self._with_edges(src, dst, None)
         graph._bind_data(self._data | {"edata": self._edata_with_loops()})
-        if "orig_id" in self.edata:
-            graph.edata["orig_id"] = graph._ids["edge"]
+        if self._shows_edge_ids and "orig_id" in self.edata:
+            graph.edata["orig_id"] = graph._ids["edge"].clone()
         return graph
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> "DistGraph":
+        """A copy, if `device` is the one that it is on. It cannot move to another."""
+        if device_named(device) is not self._device.worker:
+            raise _core.UnsupportedError(
+                f"a DistGraph cannot move from '{self.device}' to '{device}'; make it with "
+                f"DistGraph(..., device='{device}')"
+            )
+        return copy.copy(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "DistGraph":
+        # A model may hold its graph. The edges never change, so the copy shares them.
+        return self._map_tensors(lambda x: copy.deepcopy(x, memo), self._topology)
 
     def _numbered_edges(self) -> tuple[Tensor, Tensor]:
         first = self._starts[self._part.link.rank]
@@ -140,7 +157,7 @@ class DistGraph(Graph):
         graph._connect(link, identity, src.cpu() + first, dst.cpu() + first, {})
         return graph
 
-    edges = resolve_csr = csr_edge_ids = in_edges = transpose = to = __getstate__ = refuse_part
+    edges = resolve_csr = csr_edge_ids = in_edges = transpose = __getstate__ = refuse_part
 
 
 def _link_to(group: dist.ProcessGroup | None, device: torch.device) -> Link:
@@ -158,37 +175,3 @@ def _link_to(group: dist.ProcessGroup | None, device: torch.device) -> Link:
             "use gloo for the CPU, and nccl for CUDA"
         )
     return Link(group, device)
-
-
-def _load(
-    part_config: str | os.PathLike[str], link: Link
-) -> tuple[list[int], int, tuple[Tensor, Tensor], Fields, dict[str, Fields]]:
-    """Each rank's first node, the total of edges, the owned edges, their ids, and the features."""
-    book = load_partition_book(part_config, 0)[0]
-    if book.num_partitions() != link.size:
-        raise ValueError(
-            f"{part_config} has {book.num_partitions()} parts, but the process group has "
-            f"{link.size} ranks; start one rank for each part"
-        )
-    if not book.is_homogeneous:
-        raise ValueError(
-            f"{part_config} has several types of node or edge, but a DistGraph is homogeneous; "
-            "use load_partition"
-        )
-    sizes = book.metadata()
-    starts = [0, *itertools.accumulate(size["num_nodes"] for size in sizes)]
-    owned = sizes[link.rank]
-    local, node_feats, edge_feats, *_ = load_partition(part_config, link.rank)
-    src, dst = (local.ndata[NID][ends[: owned["num_edges"]]] for ends in local.edges())
-
-    ids, data = {}, {}
-    for role, feats, stored in (
-        ("node", node_feats, local.ndata),
-        ("edge", edge_feats, local.edata),
-    ):
-        ids[role] = stored.get("orig_id", stored[NID])[: owned[f"num_{role}s"]].clone()
-        fields = {key.split("/", 1)[1]: value for key, value in feats.items()}
-        if "orig_id" in stored:
-            fields["orig_id"] = ids[role].clone()
-        data[f"{role[0]}data"] = fields
-    return starts, sum(size["num_edges"] for size in sizes), (src, dst), ids, data
