@@ -9,7 +9,9 @@ import torch
 import torch.distributed as dist
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["torch", "tiga.distributed", "tiga.nn"])
+# Each rank would otherwise spend seconds on these, which torch imports on first need.
+_LATE = ["torch._dynamo", "torch.distributed.tensor", "torch.fx.experimental.symbolic_shapes"]
+_context.set_forkserver_preload(["pytest", "torch", "tiga.distributed", "tiga.nn", *_LATE])
 
 groups = {}
 """In a rank: the group of the first n ranks, by n."""

@@ -160,7 +160,8 @@ def on_rank_emulates(size, config, emulator):
 
 
 def test_cuda_kernels_exchange_halos_too(ranks, configs):
-    ranks.run(3, on_rank_emulates, configs[3], gpus.emulator())
+    for size in (1, 3):  # one rank fills the cache, so that three do not compile the same kernels
+        ranks.run(size, on_rank_emulates, configs[size], gpus.emulator())
 
 
 def on_rank_weighted_sum(size, config):
