@@ -53,12 +53,34 @@ std::vector<FlowTuple> dataflow_on(const Executable& executable, const AnyGraph&
   return nodes;
 }
 
+/// What each output has a row for ("src", "dst", "edge", or "" if uniform), its dtype and shape.
+std::vector<std::tuple<std::string, DType, ir::Shape>> output_types(const Executable& executable) {
+  const ir::Program& program = executable.program();
+  const ir::Relation& graph = program.sets().relations.at(0);
+  std::vector<std::tuple<std::string, DType, ir::Shape>> types;
+  for (const ir::Value output : program.outputs()) {
+    const ir::Type& type = program.type(output);
+    std::string role;
+    if (type.domain == graph.edges) role = "edge";
+    if (type.domain == graph.src) role = "src";
+    if (type.domain == graph.dst) role = "dst";
+    invariant(!role.empty() || type.domain == ir::kUniform, "an output beside the first graph");
+    types.emplace_back(role, type.dtype, type.shape);
+  }
+  return types;
+}
+
+std::tuple<Function, autodiff::Arguments> as_tuple(Tangent tangent) {
+  return {std::move(tangent.function), std::move(tangent.arguments)};
+}
+
 void bind_executable(nb::module_& module) {
   nb::class_<Executable>(module, "Executable")
       .def("run", run_on_tensors,
            nb::sig("def run(self, graph: AnyGraph, inputs: collections.abc.Sequence[object], "
                    "services: tuple[object, ...], /) -> list[typing.Any]"))
       .def_prop_ro("remarks", &Executable::remarks)
+      .def_prop_ro("output_types", output_types)
       .def("program", [](const Executable& self) { return to_string(self.program()); })
       .def("plan", [](const Executable& self) { return to_string(self.plan()); })
       .def("kernel", [](const Executable& self) { return self.listing(Listing::Kernel); })
@@ -97,6 +119,8 @@ void bind_function(nb::module_& module) {
       .def_prop_ro("differentiable",
                    [](const Derivative& self) { return self.forward().differentiable; })
       .def_prop_ro("saved", [](const Derivative& self) { return self.forward().saved; })
+      .def("tangent", [](const Derivative& self,
+                         const autodiff::Mask& moving) { return as_tuple(self.tangent(moving)); })
       .def("backward", [](const Derivative& self, const autodiff::Mask& present,
                           const autodiff::Mask& wanted) {
         Gradient gradient = self.backward(present, wanted);
@@ -104,6 +128,10 @@ void bind_function(nb::module_& module) {
       });
   function.def(nb::new_(&make_function), "program"_a, "backend"_a, "rewrites"_a, "debug"_a)
       .def("compile", &Function::compile)
+      .def("tangent",
+           [](const Function& self, const autodiff::Mask& moving, const autodiff::Mask& wanted) {
+             return as_tuple(self.tangent(moving, wanted));
+           })
       .def("differentiate", &Function::differentiate);
 }
 

@@ -27,6 +27,12 @@ Derivative Function::differentiate(const autodiff::Mask& wanted) const {
   return {autodiff::prepare_forward(program, wanted), settings_, std::move(context.remarks)};
 }
 
+Tangent Function::tangent(const autodiff::Mask& moving, const autodiff::Mask& wanted) const {
+  rewrite::Context context{.wanted = moving};
+  autodiff::Tangent tangent = autodiff::tangent_of(optimised(context), moving, wanted);
+  return {{std::move(tangent.program), settings_}, std::move(tangent.arguments)};
+}
+
 Derivative::Derivative(autodiff::Forward forward, const Settings& settings,
                        std::vector<std::string> remarks)
     : forward_(std::move(forward)),
@@ -38,6 +44,12 @@ Gradient Derivative::backward(const autodiff::Mask& present, const autodiff::Mas
   return {{std::move(backward.program), settings_},
           std::move(backward.arguments),
           std::move(backward.gradients)};
+}
+
+Tangent Derivative::tangent(const autodiff::Mask& moving) const {
+  autodiff::Tangent tangent =
+      autodiff::tangent_of(forward_.program, moving, forward_.differentiable);
+  return {{std::move(tangent.program), settings_}, std::move(tangent.arguments)};
 }
 
 }  // namespace tiga::runtime

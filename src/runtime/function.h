@@ -3,11 +3,13 @@
 #pragma once
 
 #include "autodiff/gradient.h"
+#include "autodiff/tangent.h"
 #include "runtime/executable.h"
 
 namespace tiga::runtime {
 
 class Derivative;
+struct Tangent;
 
 class Function {
  public:
@@ -18,6 +20,8 @@ class Function {
   [[nodiscard]] Executable compile() const;
   /// For calls that will be differentiated with respect to the `wanted` inputs.
   [[nodiscard]] Derivative differentiate(const autodiff::Mask& wanted) const;
+  /// See `autodiff::tangent_of`.
+  [[nodiscard]] Tangent tangent(const autodiff::Mask& moving, const autodiff::Mask& wanted) const;
 
  private:
   [[nodiscard]] ir::Program optimised(rewrite::Context& context) const;
@@ -32,6 +36,12 @@ struct Gradient {
   autodiff::Arguments arguments, gradients;
 };
 
+struct Tangent {
+  Function function;
+  /// As in `autodiff::Tangent`.
+  autodiff::Arguments arguments;
+};
+
 class Derivative {
  public:
   Derivative(autodiff::Forward forward, const Settings& settings, std::vector<std::string> remarks);
@@ -42,6 +52,8 @@ class Derivative {
   /// See `autodiff::backward_of`.
   [[nodiscard]] Gradient backward(const autodiff::Mask& present,
                                   const autodiff::Mask& wanted) const;
+  /// Of the forward program, whose kept values have tangents too.
+  [[nodiscard]] Tangent tangent(const autodiff::Mask& moving) const;
 
  private:
   autodiff::Forward forward_;

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "autodiff/tangent.h"
 #include "support/text.h"
 #include "testing/derivatives.h"
 #include "testing/random_program.h"
@@ -56,6 +57,43 @@ TEST(Gradient, MatchesDifferencesToSecondOrder) {
     const Program program = random_program(random, {.widest = 9});
     check_against_differences(program, random);
     check_against_differences(gradient_program(program), random);
+  }
+}
+
+/// For any cotangent u and tangent v, u . (J v) is (J^T u) . v.
+void check_against_gradient(const Program& program, Random& random) {
+  const Program gradient = gradient_program(program);
+  const World world = random_world(program.sets(), Topology::Sparse, random);
+  const std::vector<Array> arguments = random_inputs(gradient, world, random);
+  const std::vector<Array> direction = random_inputs(program, world, random);
+  const autodiff::Mask moving = float_inputs(program);
+  autodiff::Mask wanted;
+  for (const Value output : program.outputs())
+    wanted.push_back(is_float(program.type(output).dtype));
+
+  const autodiff::Tangent tangent = autodiff::tangent_of(program, moving, wanted);
+  std::vector<Array> inputs;
+  for (const std::size_t i : tangent.arguments) {
+    inputs.push_back(i < moving.size() ? arguments[i] : direction[i - moving.size()]);
+  }
+  double forward = 0;
+  for (std::size_t next = moving.size();
+       const Array& part : interpret(tangent.program, world, inputs)) {
+    forward += dot(part, arguments[next++]);
+  }
+  const std::vector<Array> gradients = interpret(gradient, world, arguments);
+  double reverse = 0;
+  for (std::size_t k = 0, next = 0; k < moving.size(); ++k) {
+    if (moving[k]) reverse += dot(gradients[next++], direction[k]);
+  }
+  EXPECT_NEAR(forward, reverse, 1e-9 * (1 + std::abs(reverse)));
+}
+
+TEST(Tangent, IsTheTransposeOfTheGradient) {
+  for (const std::uint64_t seed : seeds(25)) {
+    SCOPED_TRACE(cat("seed ", seed));
+    Random random(seed);
+    check_against_gradient(random_program(random, {.widest = 9}), random);
   }
 }
 
