@@ -42,6 +42,10 @@ void bind_support(nb::module_& module) {
   nb::register_exception_translator(translate, unsupported.ptr());
 
   module.def("require_memory", &require_memory);
+  module.def(
+      "as_builtin_method",
+      [](nb::handle function) { return nb::steal(PyInstanceMethod_New(function.ptr())); },
+      "The function as a method that looks like an extension's.");
 
   nb::enum_<DType>(module, "DType")
       .value("bool", DType::Bool)

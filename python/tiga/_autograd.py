@@ -9,14 +9,16 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from tiga import _core
+from tiga._untransformed import under_torch_func
 
 Input = Tensor | float | int
 Mask = tuple[bool, ...]
+# By the inputs that have tangents: the program for the outputs' tangents, and its arguments.
+Tangents = dict[Mask, tuple["Function", list[int]]]
 
 # Asking autograd which gradients it will use takes up to 40 microseconds an input. On fewer edges
 # than this, computing them all is quicker.
 _EDGES_WORTH_ASKING = 2000
-_under_torch_func = torch._C._are_functorch_transforms_active
 _under_jit_trace = torch._C._is_tracing
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 
@@ -24,29 +26,32 @@ _dispatch_modes = torch._C._len_torch_dispatch_stack
 class Function:
     """A program, compiled on first need for each set of inputs that want gradients."""
 
-    __slots__ = ("_core", "_derivatives", "_plain", "_services", "last")
+    __slots__ = ("_core", "_derivatives", "_plain", "_services", "last", "tangents")
 
     def __init__(self, function: _core.Function, services: tuple[object, ...]) -> None:
         self._core = function
         self._services = services
         self._plain: _core.Executable | None = None
         self._derivatives: dict[Mask, Derivative] = {}
+        self.tangents: Tangents = {}
         self.last: _core.Executable | Derivative | None = None
         """What served the last call."""
 
     def __call__(self, graph: _core.AnyGraph, inputs: Sequence[Input]) -> Sequence[Tensor]:
-        if forward_ad._current_level >= 0 or _under_torch_func():
-            _refuse_transforms(inputs)
-        if _dispatch_modes() or _under_jit_trace():
-            _refuse_recorders()
+        if (
+            forward_ad._current_level >= 0
+            or under_torch_func()
+            or _dispatch_modes()
+            or _under_jit_trace()
+        ):
+            from tiga import _transforms
+
+            if _transforms.are_needed(graph, inputs):
+                return _transforms.call(self, graph, inputs)
         if torch.is_grad_enabled():
             wanted = tuple([getattr(x, "requires_grad", False) for x in inputs])
             if True in wanted:
-                derivative = self._derivatives.get(wanted)
-                if derivative is None:
-                    core = self._core.differentiate(wanted)
-                    derivative = Derivative(core, wanted, inputs, self._services)
-                    self._derivatives[wanted] = derivative
+                derivative = self._derivatives.get(wanted) or self.derivative(wanted, inputs)
                 self.last = derivative
                 outputs: Sequence[Tensor] = _apply((derivative, graph), *inputs)
                 return outputs[: derivative.visible]
@@ -54,32 +59,21 @@ class Function:
 
     def run(self, graph: _core.AnyGraph, inputs: Sequence[Input]) -> Sequence[Tensor]:
         """Runs the program, unseen by autograd."""
+        self.last = plain = self._plain or self.plain()
+        return plain.run(graph, inputs, self._services)
+
+    def plain(self) -> _core.Executable:
+        """For calls of which no gradient will be taken."""
         if self._plain is None:
             self._plain = self._core.compile()
-        self.last = self._plain
-        return self._plain.run(graph, inputs, self._services)
+        return self._plain
 
-
-def _refuse_transforms(inputs: Sequence[Input]) -> None:
-    """A kernel reads plain memory, and would lose a tangent or a batch axis."""
-    tensors = [x for x in inputs if isinstance(x, Tensor)]
-    tangents = (forward_ad.unpack_dual(x).tangent for x in tensors)  # type: ignore[no-untyped-call]
-    if _under_torch_func() or any(tangent is not None for tangent in tangents):
-        raise _core.UnsupportedError(
-            "kernels do not run under torch.func or forward-mode differentiation; use "
-            "torch.autograd.grad, which works to any order, or kernel.reference(...)"
-        )
-
-
-def _refuse_recorders() -> None:
-    """They would see a kernel allocate its results, and miss that it fills them."""
-    keys = torch._C._TorchDispatchModeKey
-    modes = (torch._C._get_dispatch_mode(key) for key in (keys.PROXY, keys.FAKE, keys.FUNCTIONAL))
-    if _under_jit_trace() or any(mode is not None for mode in modes):
-        raise _core.UnsupportedError(
-            "kernels do not run under torch.jit.trace, torch.export, make_fx or fake tensors, "
-            "which cannot record compiled code; call the kernel outside what is recorded"
-        )
+    def derivative(self, wanted: Mask, inputs: Sequence[Input]) -> "Derivative":
+        """For calls that will be differentiated with respect to the `wanted` inputs."""
+        if wanted not in self._derivatives:
+            core = self._core.differentiate(wanted)
+            self._derivatives[wanted] = Derivative(core, wanted, inputs, self._services)
+        return self._derivatives[wanted]
 
 
 class Backward:
@@ -125,6 +119,7 @@ class Derivative:
         self.numbers = [i for i in core.saved if i < len(inputs) and i not in self.tensor_inputs]
         self.tensors = [i for i in core.saved if i not in self.numbers]
         self.backwards: dict[tuple[Mask, Mask], Backward] = {}
+        self.tangents: Tangents = {}
 
 
 def _will_use(node: Any) -> bool:
@@ -172,8 +167,17 @@ class _MessagePassing(torch.autograd.Function):
         if backward is None:
             backward = derivative.backwards[key] = Backward(derivative, *key)
         values = [*ctx.saved_tensors, *numbers, None, *cotangents]
-        run = backward.function if torch.is_grad_enabled() else backward.function.run
-        values += run(graph, list(map(values.__getitem__, backward.pick_arguments)))
+        arguments: list[Any] = list(map(values.__getitem__, backward.pick_arguments))
+        # A cotangent may be batched or have a tangent, although the forward call was plain.
+        seen = torch.is_grad_enabled() or forward_ad._current_level >= 0 or under_torch_func()
+        try:
+            values += (backward.function if seen else backward.function.run)(graph, arguments)
+        except RuntimeError:  # Looking for these beforehand would slow every backward pass.
+            from tiga import _transforms
+
+            if not any(map(_transforms.is_legacy_batch, cotangents)):
+                raise
+            values += _transforms.call(backward.function, graph, arguments)
         gradients: tuple[Tensor | None, ...] = backward.pick_gradients(values)
         return gradients
 

@@ -14,11 +14,9 @@ from tiga._graph_arguments import Ids, IdVector
 from tiga._graph_field import GraphField, as_vector, dtype_of
 from tiga._graph_join import on_host
 from tiga._readouts import Items
+from tiga._untransformed import derived
 
 _Self = TypeVar("_Self", bound="BatchedGraphField")
-
-# What is built from the topology and the members on first need, and never copied or pickled.
-_DERIVED = ("_nodes", "_edges")
 
 
 class BatchedGraphField(GraphField):
@@ -218,7 +216,7 @@ class BatchedGraphField(GraphField):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__() | {"_members": self._members, "_real": self._real}
-        return {name: value for name, value in state.items() if name not in (*_DERIVED, "_stored")}
+        return {name: value for name, value in state.items() if name != "_stored"}
 
     # With the topology these two say everything, since an edge belongs to the member of its ends.
     @cached_property
@@ -231,18 +229,13 @@ class BatchedGraphField(GraphField):
         """bool, for each member."""
         return self._stored()[1]
 
-    @cached_property
+    @derived
     def _nodes(self) -> Items:
         return Items("nodes", self._members, self.n_graphs)
 
-    @cached_property
+    @derived
     def _edges(self) -> Items:
         return Items("edges", self._members[self.edges()[1]], self.n_graphs)
-
-    def _bind(self, topology: Topology, data: Mapping[str, Fields]) -> None:
-        super()._bind(topology, data)
-        for name in _DERIVED:
-            vars(self).pop(name, None)
 
     def _map_tensors(self: _Self, change: Callable[[Tensor], Tensor], topology: Topology) -> _Self:
         batch = super()._map_tensors(change, topology)

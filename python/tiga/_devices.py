@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, cast
 import torch
 
 from tiga import _core, _llvm
+from tiga._symbolic import SymbolicGraph
 from tiga._tensors import services_for
 
 CPU = torch.device("cpu")
@@ -104,8 +105,10 @@ def device_named(device: torch.device | str) -> Device:
     return device_for(where, "device")
 
 
-def device_of(topology: _core.AnyGraph) -> Device:
-    return cast(Gpu, topology.gpu) if isinstance(topology, _core.DeviceGraph) else HOST
+def device_of(topology: _core.AnyGraph | SymbolicGraph) -> Device:
+    if isinstance(topology, _core.DeviceGraph):
+        return cast(Gpu, topology.gpu)
+    return device_for(topology.device) if isinstance(topology, SymbolicGraph) else HOST
 
 
 def _open_gpu(where: torch.device) -> Gpu:

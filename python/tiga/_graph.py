@@ -3,18 +3,29 @@
 import copy
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, SupportsIndex, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, TypeVar
 
 import torch
+from torch.compiler import is_dynamo_compiling
 
-from tiga import _graph_join, _graph_topology
+from tiga import _core, _graph_join, _graph_topology
 from tiga._devices import Topology, device_named, device_of
 from tiga._graph_arguments import Ids, IdVector, as_ids
 from tiga._graph_data import DataDict
 from tiga._node_names import NodeNames
+from tiga._symbolic import token_for
+from tiga._untransformed import KEPT, derived, opaque_property, untransformed
+
+if TYPE_CHECKING:
+    from tiga.nn._loops import Looped
 
 Fields: TypeAlias = dict[str, torch.Tensor]
 _Self = TypeVar("_Self", bound="Graph")
+
+
+@untransformed
+def _listed_by(topology: Topology, method: str) -> Any:
+    return getattr(topology, method)()
 
 
 class Graph:
@@ -65,9 +76,42 @@ class Graph:
     def _derive(self: _Self, topology: Topology, **replaced: Fields) -> _Self:
         """A graph of this class that keeps a subclass's state, and every dict not `replaced`."""
         graph = object.__new__(type(self))
-        graph.__dict__.update(self.__dict__)
+        graph.__dict__.update(self._own_state())
         graph._bind(topology, self._data | replaced)
         return graph
+
+    def _own_state(self) -> dict[str, Any]:
+        """Without what is `derived` from the topology."""
+        return {name: value for name, value in vars(self).items() if not name.startswith(KEPT)}
+
+    @derived
+    def _token(self) -> torch.Tensor:
+        return token_for(self._topology)
+
+    @derived
+    def _has_wide_ids(self) -> bool:
+        return self._topology.index_type == _core.DType.int64
+
+    @derived
+    def _looped(self) -> "Looped":
+        from tiga.nn._loops import derive
+
+        return derive(self)
+
+    @opaque_property
+    def _is_paged(self) -> bool:
+        from tiga._paging import is_paged
+
+        return is_paged(self)
+
+    def _listed(self, method: str, *sizes: int) -> Any:
+        """One vector of ids from a method of the topology, or a tuple of them."""
+        if not is_dynamo_compiling() or self._ids is not None:
+            return _listed_by(self._topology, method)
+        from tiga._compile import operators
+
+        ids = operators.listed(self._token, method, sizes, self.device)
+        return ids[0] if len(sizes) == 1 else tuple(ids)
 
     def _map_tensors(
         self: _Self, change: Callable[[torch.Tensor], torch.Tensor], topology: Topology
@@ -186,23 +230,28 @@ class Graph:
 
     def in_degree(self) -> torch.Tensor:
         """The number of edges into each destination, as int64."""
-        return self._topology.in_degree()
+        degree: torch.Tensor = self._listed("in_degree", self._num_dst)
+        return degree
 
     def out_degree(self) -> torch.Tensor:
         """The number of edges out of each source, as int64."""
-        return self._topology.out_degree()
+        degree: torch.Tensor = self._listed("out_degree", self._num_src)
+        return degree
 
     def edges(self) -> tuple[torch.Tensor, torch.Tensor]:
         """`(src, dst)` in edge order, as int64 copies."""
-        return self._topology.edges()
+        src, dst = self._listed("edges", self._num_edges, self._num_edges)
+        return src, dst
 
     def resolve_csr(self) -> tuple[torch.Tensor, torch.Tensor]:
         """`(row_ptr, col_idx)` of the edges stably sorted by destination, as int64 copies."""
-        return self._topology.csr()
+        row_ptr, col_idx = self._listed("csr", self._num_dst + 1, self._num_edges)
+        return row_ptr, col_idx
 
     def csr_edge_ids(self) -> torch.Tensor:
         """The edge id at each position of `resolve_csr()`, as an int64 copy."""
-        return self._topology.csr_edge_ids()
+        ids: torch.Tensor = self._listed("csr_edge_ids", self._num_edges)
+        return ids
 
     def in_edges(self, nodes: Ids | int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """`(src, dst, edge_ids)` of the edges into `nodes`: node by node, then in edge order.
@@ -332,7 +381,7 @@ class Graph:
         return self._derive(self._topology)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_device"}
+        return {name: value for name, value in self._own_state().items() if name != "_device"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -9,10 +9,12 @@ import torch
 from tiga import _core
 from tiga._devices import Device, Topology, device_for, device_of
 from tiga._graph_arguments import Ids, IdVector, as_count, require_one_device
+from tiga._untransformed import untransformed
 
 _MATRIX_NAMES = ("matrix's columns", "matrix's rows", "matrix.shape[1]", "matrix.shape[0]")
 
 
+@untransformed
 def from_csr(
     row_ptr: Ids, col_idx: Ids, num_src: SupportsIndex | None, *, wide: bool = False
 ) -> Topology:
@@ -23,6 +25,7 @@ def from_csr(
     return device.from_csr(offsets.span, sources.span, as_count("num_src", num_src), wide)
 
 
+@untransformed
 def from_coo(
     src: Ids,
     dst: Ids,
@@ -52,6 +55,7 @@ def refuse_part(*args: object, **kwargs: object) -> NoReturn:
     )
 
 
+@untransformed
 def moved(topology: Topology, device: Device) -> Topology:
     """The same edges, in the same order, on `device`."""
     if isinstance(topology, _core.SplitGraph):

@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import torch
 from torch import Tensor, nn
 from torch._compile import _disable_dynamo
-from torch.compiler import is_dynamo_compiling
+from torch.compiler import is_dynamo_compiling, is_exporting
 from torch.nn.modules import module as torch_module
 from torch.utils._pytree import TreeSpec
 
@@ -21,6 +22,7 @@ from tiga._paging import settings as _paging_settings
 from tiga._reducers import plain
 from tiga._reducers.custom import refuse_hidden
 from tiga._reducers.members import Members, as_module
+from tiga._symbolic import NO_EXPORT
 from tiga._trace.call import Recording, record
 from tiga._trace.purity import Guards, prove
 from tiga._trace.scope import Refusal, draw_seeds
@@ -97,7 +99,7 @@ class MessagePassing(nn.Module):
         `ndata` binds both ends of a square graph, in the place of `src` and `dst`.
         """
         if is_dynamo_compiling():
-            return _outside_dynamo(self, graph, (src, dst, edge, ndata), params)
+            return _under_dynamo(self, graph, (src, dst, edge, ndata), params)
         variants = self._tiga_variants
         repeat = variants.repeat
         if (
@@ -232,6 +234,19 @@ def _bind_and_run(
 _outside_dynamo = _disable_dynamo(_bind_and_run)
 
 
+def _under_dynamo(
+    kernel: MessagePassing, graph: Graph, roles: tuple[Any, ...], params: dict[str, Any]
+) -> Any:
+    if is_exporting():
+        raise UnsupportedError(NO_EXPORT)
+    if not isinstance(graph, Graph) or graph._is_paged or graph._ids is not None:
+        torch._dynamo.graph_break("only a call on a tg.Graph that is whole and in memory is traced")
+        return _outside_dynamo(kernel, graph, roles, params)
+    from tiga._compile import outline
+
+    return outline.call(kernel, graph, roles, params, _outside_dynamo)
+
+
 def _trace_and_run(
     kernel: MessagePassing, call: Call, key: tuple[object, ...], params: dict[str, Any]
 ) -> Any:
@@ -247,7 +262,7 @@ def _trace_and_run(
 
     if isinstance(traced, Refusal):
         variants.last = (None, topology, traced)
-        _announce_fallback(kernel, traced, call.graph)
+        announce_fallback(type(kernel).__name__, variants, traced, call.graph)
         return _reference.run(call, edge_traced=False, node_traced=False)
 
     compiled = variants.find(traced)
@@ -269,8 +284,7 @@ def _nested(outputs: Sequence[Tensor], structure: TreeSpec | None) -> Any:
     return outputs[0] if structure is None else structure.unflatten(outputs)
 
 
-def _announce_fallback(kernel: MessagePassing, refusal: Refusal, graph: Graph) -> None:
-    name = type(kernel).__name__
+def announce_fallback(name: str, variants: Variants, refusal: Refusal, graph: Graph) -> None:
     subject = f"The reducer of {name}" if refusal.in_reducer else f"{name}.edge()"
     problem = f"{subject} cannot be compiled, because of {refusal}"
     if graph._device.no_fallback is not None:
@@ -279,7 +293,7 @@ def _announce_fallback(kernel: MessagePassing, refusal: Refusal, graph: Graph) -
         raise UnsupportedError(
             f"{problem}. Compute that outside the kernel, or unset TIGA_STRICT to run eagerly"
         )
-    warned = kernel._tiga_variants.warned
+    warned = variants.warned
     if refusal not in warned:
         message = f"{problem}. It runs eagerly, which is slower and stores every message"
         warnings.warn_explicit(message, FallbackWarning, refusal.filename, refusal.line)

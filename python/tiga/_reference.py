@@ -17,7 +17,7 @@ from tiga._trace.table import FUNCTIONS
 def run(call: Call, *, edge_traced: bool, node_traced: bool) -> Any:
     """The call's result. A method that was not traced to its end has not been checked either."""
     src, dst = call.graph.edges()
-    watch = _RowWatch("edge", len(dst))
+    watch = _RowWatch("edge", call.graph.num_edges)
     roles = (
         call.fields("src", lambda _, field: watch.mark(field.index_select(0, src))),
         call.fields("dst", lambda _, field: watch.mark(field.index_select(0, dst))),
@@ -26,7 +26,7 @@ def run(call: Call, *, edge_traced: bool, node_traced: bool) -> Any:
     with contextlib.nullcontext() if edge_traced else watch:
         returned = call.edge(*roles, **call.edge_params)
     dealt = [
-        [check_message(message, len(dst)) for message in messages]
+        [check_message(message, call.graph.num_edges) for message in messages]
         for messages in call.reducers.deal(returned)
     ]
     return run_node(call, call.reducers.eager(dealt, dst, call.graph.num_dst), traced=node_traced)

@@ -178,18 +178,3 @@ def test_a_kernel_inside_node():
     outer = kernel_of(inner.edge, lambda dst, total: inner(GRAPH, src={"x": total}))
     x = randn(4)
     assert_close(outer(GRAPH, src={"x": x}), summed(summed(x[SRC])[SRC]))
-
-
-def test_forward_mode_and_torch_func_are_refused():
-    kernel = kernel_of(lambda src, dst, edge: src.x)
-    x = randn(GRAPH.num_src, 2)
-
-    def call(x):
-        return kernel(graph=GRAPH, src={"x": x})
-
-    with torch.autograd.forward_ad.dual_level():
-        assert_close(call(x), summed(x[SRC]))
-        with pytest.raises(tg.UnsupportedError, match="forward-mode"):
-            call(torch.autograd.forward_ad.make_dual(x, x))
-    with pytest.raises(tg.UnsupportedError, match=r"torch\.func"):
-        torch.vmap(call)(x.expand(3, -1, -1))

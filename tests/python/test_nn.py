@@ -188,7 +188,7 @@ def test_layers_share_a_graphs_loops_for_as_long_as_it_lives():
     graph, x = tg.Graph.from_edge_index(EDGE_INDEX, NODES), randn(NODES, 5)
     with torch.inference_mode():
         tg.nn.GCNConv(5, 4).double()(x, graph)
-    derived = weakref.ref(_loops._DERIVED[graph])
+    derived = weakref.ref(_loops.looped(graph))
     tg.nn.GATConv(5, 4, edge_dim=1).double()(x, graph, randn(EDGES)).sum().backward()
     assert _loops.looped(graph) is derived()
     assert _loops.looped(graph.transpose()) is not derived()

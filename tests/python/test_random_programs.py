@@ -87,6 +87,26 @@ def test_kernels_agree_with_torch(seed, monkeypatch):
             assert_agree(*pair, TOLERANCES[dtype], label)
 
 
+@pytest.mark.once
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("seed", SEEDS[:: 1 if THOROUGH else 8])
+def test_tangents_agree_with_torch(seed):
+    program = RandomProgram(seed)
+    print(program)
+    moving = {key: x for key, x in program.tensors.items() if x.is_floating_point()}
+    tangents = {key: program.randn(*x.shape) for key, x in moving.items()}
+
+    def pushed(run):
+        def floats(moving):
+            return [y for y in run(program.tensors | moving) if y.is_floating_point()] or [
+                torch.ones(1)
+            ]
+
+        return dict(enumerate(torch.func.jvp(floats, (moving,), (tangents,))[1]))
+
+    assert_agree(pushed(program.compiled), pushed(program.oracle), 1e-9, "tangent")
+
+
 class Recorded(Exception):
     pass
 

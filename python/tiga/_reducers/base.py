@@ -71,7 +71,7 @@ def by_row(values: Tensor, like: Tensor) -> Tensor:
 
 
 def degrees(dst: Tensor, num_dst: int, like: Tensor) -> Tensor:
-    return by_row(torch.bincount(dst, minlength=num_dst), like)
+    return by_row(summed(torch.ones_like(dst), dst, num_dst), like)
 
 
 def summed(message: Tensor, dst: Tensor, num_dst: int) -> Tensor:

@@ -3,6 +3,8 @@
 The compiled fold and the eager one share this, and so have the same types and the same errors.
 """
 
+import functools
+import math
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn, TypeAlias
@@ -55,7 +57,7 @@ class State:
         # A number is shaped as the narrowest tensor beside it, and `combine` may then widen it.
         beside = [part for part in parts if _has_rows(part, rows)] or messages
         shapes = [Form.of(tensor).shape for tensor in beside if isinstance(tensor, Tensor)]
-        narrowest = min(shapes, key=lambda shape: (len(shape), torch.Size(shape).numel()))
+        narrowest = functools.reduce(_narrower, shapes)  # Dynamo traces no `min` with a key
         lifted, forms = [], []
         for first, part in zip(self._first, parts, strict=True):
             if isinstance(part, Tensor) and _has_rows(part, rows):
@@ -177,6 +179,12 @@ def _dtype_beside(part: Part, others: Sequence[Part]) -> torch.dtype:
     if isinstance(part, Tensor | bool):
         return result_type(part)
     return result_type(part, *(other for other in others if result_type(other).is_floating_point))
+
+
+def _narrower(a: Shape, b: Shape) -> Shape:
+    if len(a) != len(b):
+        return b if len(b) < len(a) else a
+    return b if math.prod(b) < math.prod(a) else a
 
 
 def _broadcast(a: Shape, b: Shape) -> Shape | None:

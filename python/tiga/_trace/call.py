@@ -129,7 +129,7 @@ class _Tracer:
 
         def read(name: str, tensor: Tensor) -> Tensor:
             scope.require_open()
-            shape = tuple(tensor.shape)[1:]
+            shape = tuple(map(int, tuple(tensor.shape)[1:]))
             value = self.inputs.get((label, name))
             if value is None:
                 try:

@@ -5,7 +5,7 @@ A rule's `Expr` argument stands for a tensor with one more axis, the rows, in fr
 
 import numbers
 from collections.abc import Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, cast
 
 import torch
 from torch import Tensor
@@ -32,6 +32,8 @@ def number(value: object) -> float:
         return int(value)
     if isinstance(value, numbers.Real):
         return float(value)
+    if isinstance(value, torch.SymFloat):  # under torch.compile
+        return cast(float, value)
     raise Untraceable(f"{_kind_of(value)} is not compiled in the place of a number")
 
 
@@ -69,10 +71,11 @@ def result_type(*operands: Operand) -> torch.dtype:
         else:
             kind = type(number(operand))
             exact = torch.bool if kind is bool else torch.int64
-            rank, dtype = 2, torch.get_default_dtype() if kind is float else exact
+            rank, dtype = 2, torch.get_default_dtype() if kind in (float, torch.SymFloat) else exact
         known = ranks[rank]
         ranks[rank] = dtype if known in (None, dtype) else torch.promote_types(known, dtype)
-    return max(filter(None, ranks), key=_category)
+    # Dynamo traces this for a reducer, and knows no `max` with a key.
+    return sorted([x for x in ranks[::-1] if x is not None], key=_category)[-1]
 
 
 def float_type(dtype: torch.dtype) -> torch.dtype:
@@ -140,7 +143,7 @@ def beside_rows(scope: Scope, tensor: Tensor, rank: int) -> Expr:
     """An outside tensor that is broadcast against values with `rank` axes, rows included."""
     if tensor.dim() < rank:
         return scope.outside(tensor, by_row=False)
-    if len(tensor) == 1:
+    if tensor.shape[0] == 1:
         return scope.outside(tensor, by_row=False).replace_axis(0)
     return as_rows(scope, tensor)
 
@@ -151,7 +154,7 @@ def as_rows(scope: Scope, operand: object) -> Expr:
         return operand
     if not isinstance(operand, Tensor):
         raise TypeError(f"expected a tensor, but got {operand!r}")
-    if operand.dim() == 0 or len(operand) != scope.rows:
+    if operand.dim() == 0 or operand.shape[0] != scope.rows:
         raise ValueError(
             f"the first axis of a tensor of shape {describe(operand)} meets the {scope.method} "
             f"axis, which has {scope.rows} rows; if it is a feature axis, give the traced value "

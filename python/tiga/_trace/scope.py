@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from tiga import _core
+from tiga._symbolic import is_symbolic
 from tiga._trace.expr import HALF_DTYPES, Expr, Untraceable, core_dtype, working_dtype
 
 # Far above any real edge() or node(), and low enough to refuse a runaway loop within a second.
@@ -132,7 +133,8 @@ class Scope:
                 raise ValueError(f"the integer {number} does not fit in int64; pass a float")
             wide, number = torch.int64, int(number)
         else:
-            wide, number = torch.float64, float(number)
+            wide = torch.float64
+            number = number if isinstance(number, torch.SymFloat) else float(number)
         value = self.trace.bind("number", number, _core.UNIFORM, wide, ())
         return Expr(self, value, wide, ()).to(dtype)
 
@@ -149,7 +151,7 @@ class Scope:
 
     def outside(self, tensor: Tensor, *, by_row: bool) -> Expr:
         """A tensor that the code got from elsewhere: one row an item, or the same for all."""
-        shape = tuple(tensor.shape[1:] if by_row else tensor.shape)
+        shape = tuple(map(int, tensor.shape[1:] if by_row else tensor.shape))
         known = self._outside.get((id(tensor), by_row))
         if known is None:
             device = self.trace.device
@@ -204,12 +206,12 @@ def draw_seeds(names: Sequence[str], arguments: list[Tensor | float], device: to
     """
     for place, name in enumerate(names):
         if name == _SEED:
-            arguments[place] = torch.empty((), dtype=torch.int64, device=device).random_()
+            arguments[place] = torch.randint(1 << 62, (), device=device)
 
 
 def require_plain(tensor: Tensor) -> None:
     """Kernels read memory, so a tensor must mean what its memory holds."""
     if tensor.layout is not torch.strided:
         raise Untraceable(f"{tensor.layout} tensors are not compiled")
-    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
+    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__ and not is_symbolic(tensor):
         raise Untraceable(f"{type(tensor).__name__} defines its own operations")

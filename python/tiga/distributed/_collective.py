@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tiga import _core
+from tiga import _core, _transforms
 from tiga._autograd import Backward, Derivative, Function, Input, Mask, _will_use
 from tiga._compiled import Compiled
 from tiga._devices import Device
@@ -63,6 +63,7 @@ class _Collective(Compiled):
 def _call(
     function: Function, identity: int, part: Part, inputs: Sequence[Input]
 ) -> Sequence[Tensor]:
+    _transforms.are_needed(part, inputs)  # it refuses them on a part
     link = part.link
     serial = next(link.calls.serials)
     subject = digest(part.identity, identity, serial)
@@ -130,6 +131,7 @@ class _Exchanging(torch.autograd.Function):
             zero = torch.zeros((), dtype=dtype, device=part.link.device) if missing else None
             values.append(cotangent if zero is None else zero.expand(shape))
         arguments = [values[i] for i in backward.pick_arguments]
+        _transforms.are_needed(part, arguments)
         if records:
             values += _call(backward.function, digest(subject, agreed), part, arguments)
         else:

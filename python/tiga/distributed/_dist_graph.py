@@ -145,7 +145,7 @@ class DistGraph(Graph):
 
     def _with_edges(self, src: Tensor, dst: Tensor, kept: Tensor | None) -> "DistGraph":
         graph = object.__new__(DistGraph)
-        vars(graph).update(vars(self))
+        vars(graph).update(self._own_state())
         old = self._ids["edge"] if kept is None else self._ids["edge"][kept]
         ids = torch.cat([old, self._total_edges + self._ids["node"]])[: len(src)]
         graph._ids = self._ids | {"edge": ids}

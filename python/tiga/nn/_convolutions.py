@@ -11,6 +11,7 @@ from torch.nn import Parameter, init
 
 from tiga._graph import Graph
 from tiga._reducers import plain
+from tiga._untransformed import under_torch_func
 from tiga.nn import _arguments as arguments
 from tiga.nn._arguments import Channels, Features, Size
 from tiga.nn._layer import Layer, ReduceEdges, present
@@ -99,7 +100,7 @@ class GCNConv(Layer):
             degree = self._degree(graph, edge={"values": weight})
         degree = degree.to(torch.promote_types(h.dtype, torch.float32))
         prepared = graph, weight, degree.masked_fill(degree == 0, torch.inf).rsqrt()
-        if self.cached:
+        if self.cached and not under_torch_func():  # whose tensors end with the transform
             self._cache = prepared
         return prepared
 

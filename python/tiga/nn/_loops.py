@@ -1,15 +1,13 @@
 """A graph with exactly one self loop a node, as GCN and GAT see it."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from tiga._core import UnsupportedError
 from tiga._graph import Graph
-from tiga._paging import is_paged
+from tiga._untransformed import derived
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Looped:
     """For each node that had loops, the id of the last."""
     old_loop_nodes: Tensor
 
-    @cached_property
+    @derived
     def loopless(self) -> Graph:
         """This graph's edges up to the loops."""
         graph = self.graph
@@ -37,24 +35,17 @@ class Looped:
         return field if self.kept is None else field.index_select(0, self.kept)
 
 
-# Every layer of a model shares one, for as long as the graph lives. A topology never changes.
-_DERIVED: WeakKeyDictionary[Graph, Looped] = WeakKeyDictionary()
-
-
 def looped(graph: Graph) -> Looped:
-    if is_paged(graph):
+    """Every layer of a model shares one, for as long as the graph lives."""
+    if graph._is_paged:
         raise UnsupportedError(
             "the layer would add self loops, which copies a paged graph into memory; store the "
             "graph with its loops, and pass add_self_loops=False"
         )
-    found = _DERIVED.get(graph)
-    if found is None:
-        with torch.inference_mode(False):  # or else a later call could not train with it
-            found = _DERIVED[graph] = _derive(graph)
-    return found
+    return graph._looped
 
 
-def _derive(graph: Graph) -> Looped:
+def derive(graph: Graph) -> Looped:
     src, dst = graph._numbered_edges()
     nodes = torch.arange(min(graph.num_src, graph.num_dst), device=graph.device)
     old = (src == dst).nonzero().flatten()
@@ -64,5 +55,5 @@ def _derive(graph: Graph) -> Looped:
         kept = (src != dst).nonzero().flatten()
         src, dst = src[kept], dst[kept]
     src, dst = torch.cat([src, nodes]), torch.cat([dst, nodes])
-    derived = graph._with_edges(src, dst, kept)
-    return Looped(derived, len(nodes), kept, last[last >= 0], nodes[last >= 0])
+    with_loops = graph._with_edges(src, dst, kept)
+    return Looped(with_loops, len(nodes), kept, last[last >= 0], nodes[last >= 0])

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from tiga._graph_arguments import as_count
+from tiga._symbolic import is_symbolic
+from tiga._untransformed import untransformed
 
 INDEX_DTYPES = (torch.int64, torch.int32)
 _SHORT_INDEX_DTYPES = (torch.int16, torch.int8, torch.uint8)
@@ -46,6 +48,8 @@ def as_axis(dim: int, shape: Sequence[int]) -> int:
 
 
 def as_size(dim_size: int | None) -> int | None:
+    if isinstance(dim_size, torch.SymInt):
+        return dim_size
     size = as_count("dim_size", dim_size)
     if size is not None and size < 0:
         raise ValueError(f"dim_size is {size}; pass a count of 0 or more")
@@ -132,6 +136,17 @@ def require_sorted(name: str, ids: Tensor, remedy: str) -> None:
         raise ValueError(f"{_entry(name, ids, after)}, but {_entry(name, ids, before)}; {remedy}")
 
 
+@untransformed
+def require_sorted_index(index: Tensor) -> None:
+    require_sorted("index", index, "sort the index, or use scatter(), which needs no order")
+
+
+@untransformed
+def length_of(indptr: Tensor) -> int:
+    """How many entries a pointer reaches."""
+    return max(int(indptr.max()), 0) if indptr.numel() > 0 else 0
+
+
 def require_pointer(indptr: Tensor, length: int) -> None:
     require_sorted("indptr", indptr, "a pointer never decreases, so pass the lengths' cumsum")
     outside = (indptr < 0) | (indptr.long() > length)
@@ -140,3 +155,18 @@ def require_pointer(indptr: Tensor, length: int) -> None:
             f"{_entry('indptr', indptr, _first(outside))}, but the length is {length}; "
             f"pass positions from 0 to {length}"
         )
+
+
+def when_run(check: str, ids: Tensor, size: int) -> Tensor:
+    """The same ids. Symbolic ones have their "range", "order" or "pointer" checked later."""
+    if not is_symbolic(ids):
+        return ids
+    from tiga._compile.scatter import checked
+
+    copy: Tensor = checked(without_repeats(ids), check, size)
+    return copy.expand(ids.shape)
+
+
+def without_repeats(index: Tensor) -> Tensor:
+    """Undoes `expand`."""
+    return index[tuple(slice(1 if stride == 0 else None) for stride in index.stride())]

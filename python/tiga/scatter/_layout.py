@@ -13,6 +13,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from tiga import _core
+from tiga._symbolic import is_symbolic
+from tiga._untransformed import untransformed
 from tiga.scatter import _checks, _topology
 
 Shape = tuple[int, ...]
@@ -69,29 +71,32 @@ class Layout:
         return along.masked_fill_(edge_ids == edges, length)
 
 
-def _without_repeats(index: Tensor) -> Tensor:
-    """Undoes `expand`."""
-    return index[tuple(slice(1 if stride == 0 else None) for stride in index.stride())]
-
-
 def _line_numbers(shape: Shape, device: torch.device) -> Tensor:
     return torch.arange(math.prod(shape), device=device).view(shape)
 
 
+@untransformed
 def of_index(shape: Shape, index: Tensor, dim: int, size: int | None) -> Layout:
     index = _checks.as_index("index", index)
     if dim == 0 and index.shape == shape[:1]:
         graph = _topology.of_index(index, size)
         return Layout(graph, shape, dim, graph.num_dst, 1, index)
 
-    ids = _without_repeats(_checks.aligned("index", index, shape, dim))
-    size = _checks.slots_of(_without_repeats(index), size)
+    if symbolic := is_symbolic(index):
+        assert size is not None
+        index = _checks.when_run("range", index, size)
+    ids = _checks.without_repeats(_checks.aligned("index", index, shape, dim))
+    if size is None or not symbolic:
+        size = _checks.slots_of(_checks.without_repeats(index), size)
     while ids.dim() > dim + 1 and ids.shape[-1] == 1:
         ids = ids.squeeze(-1)
     rows = shape[: ids.dim()]
     before, after = rows[:dim], rows[dim + 1 :]
     lines, inner = math.prod(before + after), math.prod(after)
-    _core.require_memory(size - 1, 4 * lines, f"a result of {size} slots", "renumber them from 0")
+    if not symbolic:
+        _core.require_memory(
+            size - 1, 4 * lines, f"a result of {size} slots", "renumber them from 0"
+        )
     if lines != 1:
         starts = _line_numbers((*before, 1, *[1] * len(after)), ids.device) * (size * inner)
         ids = torch.add(starts + _line_numbers(after, ids.device), ids, alpha=inner)
@@ -111,6 +116,7 @@ def require_leading_axes(name: str, index: Tensor, shape: Shape) -> int:
     return dim
 
 
+@untransformed
 def of_pointer(shape: Shape, indptr: Tensor) -> Layout:
     """The axes of `indptr` have been checked."""
     indptr = _checks.as_index("indptr", indptr)
@@ -118,12 +124,17 @@ def of_pointer(shape: Shape, indptr: Tensor) -> Layout:
     if indptr.shape[dim] == 0:
         indptr = pad(indptr, (0, 1))
     length, size = shape[dim], indptr.shape[dim] - 1
-    if dim == 0 and (graph := _topology.of_pointer(indptr, length)) is not None:
+    symbolic = is_symbolic(indptr)  # so it may have gaps
+    if dim == 0 and not symbolic and (graph := _topology.of_pointer(indptr, length)) is not None:
         return Layout(graph, shape, dim, size, 1)
 
-    _checks.require_pointer(indptr, length)
+    if symbolic:
+        indptr = _checks.when_run("pointer", indptr, length)
+    else:
+        _checks.require_pointer(indptr, length)
     entries = math.prod(shape[: dim + 1])
     bounds = (indptr + _line_numbers((*shape[:dim], 1), indptr.device) * length).flatten()
-    graph = _topology.of_pointer(pad(pad(bounds, (1, 0)), (0, 1), value=entries), entries)
+    bounds = torch.cat([bounds.new_zeros(1), bounds, bounds.new_full((1,), entries)])
+    graph = _topology.of_pointer(bounds, entries)
     assert graph is not None
     return Layout(graph, shape, dim, size, dim + 1, has_gaps=True)

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from tiga._devices import device_of
+from tiga._symbolic import is_symbolic
 from tiga.scatter import _checks, _layout
 from tiga.scatter._programs import program
-from tiga.scatter._run import by_index, graph_break
+from tiga.scatter._run import by_index, recorded_whole
 
 _REDUCTIONS = {"add": "sum", "multiply": "mul"}
 
@@ -40,7 +41,15 @@ def _write(target: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
     target[(*sources[:dim], slots, *sources[dim + 1 :])] = src[sources]
 
 
-@graph_break
+def _write_all(target: Tensor, dim: int, index: Tensor, src: Tensor) -> None:
+    """As `_write`, with no shape that depends on the index: every slot is written."""
+    along = [-1 if axis == dim else 1 for axis in range(src.dim())]
+    counts = torch.arange(1, src.shape[dim] + 1, device=src.device).view(along).expand(src.shape)
+    (last,) = by_index("max", counts, index, dim, None, target.shape[dim])
+    target.copy_(torch.where(last > 0, src.gather(dim, (last - 1).clamp(min=0)), target))
+
+
+@recorded_whole
 def _scatter(
     target: Tensor, dim: int, index: Tensor, src: Tensor | complex, name: str | None
 ) -> None:
@@ -57,7 +66,7 @@ def _scatter(
         return
     target, src = _corners(target, dim, index, src)
     if name is None:
-        _write(target, dim, index, src)
+        (_write_all if is_symbolic(index) else _write)(target, dim, index, src)
     else:
         by_index(name, src, index, dim, target, None)
 

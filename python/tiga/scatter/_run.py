@@ -7,11 +7,13 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor, strided
 from torch._compile import _disable_dynamo
-from torch.compiler import is_dynamo_compiling
+from torch.compiler import is_dynamo_compiling, is_exporting
 
 from tiga import _core
 from tiga._autograd import Input
 from tiga._devices import CPU, HOST, device_for, device_of
+from tiga._symbolic import NO_EXPORT, is_symbolic
+from tiga._untransformed import under_torch_func
 from tiga.scatter import _checks, _layout, _topology
 from tiga.scatter._checks import INDEX_DTYPES
 from tiga.scatter._layout import Layout
@@ -27,15 +29,39 @@ _MOST_SLOTS = 1 << 63
 _CHANGE_EMPTY_SLOTS = WITH_ARG | {"std", "unbiased_std"}
 
 
-def graph_break(function: _Function) -> _Function:
-    """Keeps `torch.compile` out of a function that hands addresses to compiled code."""
-    outside = _disable_dynamo(function)
+WHOLE: dict[str, Callable[..., Any]] = {}
+
+
+def recorded_whole(function: _Function) -> _Function:
+    """Keeps Dynamo out of a function that hands addresses to compiled code, with no graph break."""
+    name = f"{function.__module__}.{function.__name__}"
+    WHOLE[name] = _disable_dynamo(function)
 
     @functools.wraps(function)
     def call(*args: Any) -> Any:
-        return outside(*args) if is_dynamo_compiling() else function(*args)
+        if not is_dynamo_compiling():
+            return function(*args)
+        if is_exporting():
+            raise _core.UnsupportedError(NO_EXPORT)
+        from tiga._compile import scatter
+
+        return scatter.call(name, *args)
 
     return cast("_Function", call)
+
+
+def size_for_dynamo(
+    size: int | None, ids: Tensor, out: Tensor | None, *, is_pointer: bool = False
+) -> int | None:
+    """A size that depends on the data must be found where Dynamo sees it."""
+    if size is not None or out is not None or not is_dynamo_compiling():
+        return size
+    from tiga._compile import scatter
+
+    count: int | None = (
+        scatter.counted(ids, is_pointer).shape[0] if isinstance(ids, Tensor) else None
+    )
+    return count
 
 
 def _on_graph(
@@ -44,15 +70,15 @@ def _on_graph(
     inputs: list[Input] = [rows] if start is None else [rows, start]
     if name in WITH_ARG:
         inputs.append(graph.num_edges)
-    run = program(
-        name, rows.dtype, rows.shape[1:], device_of(graph), graph.index_type, start is not None
-    )
+    features = tuple(map(int, rows.shape[1:]))
+    run = program(name, rows.dtype, features, device_of(graph), graph.index_type, start is not None)
     return run(graph, inputs)
 
 
 def _touches_few(name: str, layout: Layout, out: Tensor) -> bool:
     return (
-        layout.graph.num_dst > _SPARSE_SLOTS * layout.graph.num_edges
+        not (is_symbolic(out) or under_torch_func())
+        and layout.graph.num_dst > _SPARSE_SLOTS * layout.graph.num_edges
         and out.numel() > _SPARSE_ELEMENTS
         and name not in _CHANGE_EMPTY_SLOTS
         and (layout.folded == 1 or out.is_contiguous())
@@ -70,7 +96,9 @@ def reduced(name: str, layout: Layout, src: Tensor, out: Tensor | None) -> Seque
 
     start = None
     if out is not None:  # The backward pass may need what it held.
-        keeps = torch.is_grad_enabled() and (src.requires_grad or out.requires_grad)
+        keeps = torch.is_grad_enabled() and (
+            src.requires_grad or out.requires_grad or under_torch_func()
+        )
         start = layout.to_nodes(out.clone() if keeps else out)
     first, *args = _on_graph(name, layout.graph, rows, start)
     first = layout.from_edges(first) if name in PER_ENTRY else layout.from_nodes(first)
@@ -93,7 +121,7 @@ def layout_for(
     )
 
 
-@graph_break
+@recorded_whole
 def _by_any_index(
     name: str, src: Tensor, index: Tensor, dim: int, out: Tensor | None, size: int | None
 ) -> Sequence[Tensor]:
@@ -130,4 +158,4 @@ def by_index(
             graph = _topology.in_given_order(index, size)
             run = program(name, dtype, shape[1:] if axes > 1 else (), HOST, graph.index_type)
             return run(graph, (src, shape[0]) if name in WITH_ARG else (src,))
-    return _by_any_index(name, src, index, dim, out, size)
+    return _by_any_index(name, src, index, dim, out, size_for_dynamo(size, index, out))

@@ -3,6 +3,8 @@
 On the CPU the core keeps such edges in the order given. On a GPU they make an ordinary graph.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, get_num_threads
 
@@ -10,11 +12,16 @@ from tiga import _core, _graph_topology
 from tiga._core import graph_of_index, graph_of_pointer
 from tiga._devices import HOST, device_for
 from tiga._graph_arguments import IdVector
+from tiga._symbolic import is_symbolic
+from tiga._untransformed import under_torch_func, untransformed
 from tiga.scatter._checks import slots_of
 
 
+@untransformed
 def of_index(index: Tensor, slots: int | None) -> _core.AnyGraph:
     """Refuses an entry out of range."""
+    if slots is not None and is_symbolic(index):
+        return _symbolic(index, False, slots, index.shape[0])
     if device_for(index.device, "index") is HOST:
         return in_given_order(index, slots)
     size = slots_of(index, slots)
@@ -25,7 +32,12 @@ def of_index(index: Tensor, slots: int | None) -> _core.AnyGraph:
 
 def in_given_order(index: Tensor, slots: int | None) -> _core.IndexGraph:
     """`of_index` on the CPU."""
-    address = index.data_ptr()
+    try:
+        address = index.data_ptr()
+    except RuntimeError:
+        if not under_torch_func():
+            raise
+        return untransformed(in_given_order)(index, slots)
     if not address or not index.is_contiguous() or index.is_neg():
         plain = IdVector("index", index)
         address = plain.span[0]
@@ -34,6 +46,8 @@ def in_given_order(index: Tensor, slots: int | None) -> _core.IndexGraph:
 
 def of_pointer(pointer: Tensor, entries: int) -> _core.AnyGraph | None:
     """None unless the pointer rises from 0 to `entries`."""
+    if is_symbolic(pointer):
+        return _symbolic(pointer, True, pointer.shape[0] - 1, entries)
     if device_for(pointer.device, "indptr") is HOST:
         plain = IdVector("indptr", pointer)
         return graph_of_pointer(*plain.span[:2], pointer.itemsize, entries, get_num_threads)
@@ -42,3 +56,9 @@ def of_pointer(pointer: Tensor, entries: int) -> _core.AnyGraph | None:
         return None
     slots = torch.repeat_interleave(pointer.diff(), output_size=entries)
     return _graph_topology.from_csr(pointer, slots, None)
+
+
+def _symbolic(ids: Tensor, is_pointer: bool, slots: int, entries: int) -> _core.AnyGraph:
+    from tiga._compile.scatter import graph_of
+
+    return cast(_core.AnyGraph, graph_of(ids, is_pointer, slots, entries))

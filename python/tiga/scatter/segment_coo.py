@@ -5,27 +5,33 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from tiga import _core
+from tiga._symbolic import is_symbolic
 from tiga.scatter import _checks, _layout
-from tiga.scatter._run import gathered, graph_break, layout_for, reduced
+from tiga.scatter._run import gathered, layout_for, recorded_whole, reduced, size_for_dynamo
 
 REDUCTIONS = {"sum": "sum", "add": "sum", "mean": "truncated_mean", "min": "min", "max": "max"}
 
 
-@graph_break
 def _by_sorted_index(
+    name: str, src: Tensor, index: Tensor, out: Tensor | None, size: int | None
+) -> Sequence[Tensor]:
+    return _reduce(name, src, index, out, size_for_dynamo(size, index, out))
+
+
+@recorded_whole
+def _reduce(
     name: str, src: Tensor, index: Tensor, out: Tensor | None, size: int | None
 ) -> Sequence[Tensor]:
     _checks.require_tensors(src=src, index=index, out=out)
     dim = _layout.require_leading_axes("index", index, tuple(src.shape))
-    layout = layout_for(src, index, dim, out, size)
-    if not (isinstance(layout.graph, _core.IndexGraph) and layout.graph.is_sorted):
-        _checks.require_sorted(
-            "index", index, "sort the index, or use scatter(), which needs no order"
-        )
+    layout = layout_for(src, _checks.when_run("order", index, 0), dim, out, size)
+    is_sorted = isinstance(layout.graph, _core.IndexGraph) and layout.graph.is_sorted
+    if not is_sorted and not is_symbolic(index):
+        _checks.require_sorted_index(index)
     return reduced(name, layout, src, out)
 
 
-@graph_break
+@recorded_whole
 def _gather(src: Tensor, index: Tensor, out: Tensor | None) -> Tensor:
     _checks.require_tensors(src=src, index=index, out=out)
     dim = _layout.require_leading_axes("index", index, tuple(src.shape))

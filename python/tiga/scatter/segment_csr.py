@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from tiga.scatter import _checks, _layout
-from tiga.scatter._run import gathered, graph_break, reduced
+from tiga.scatter._run import gathered, recorded_whole, reduced, size_for_dynamo
 from tiga.scatter.segment_coo import REDUCTIONS
 
 
-@graph_break
+@recorded_whole
 def _by_pointer(name: str, src: Tensor, indptr: Tensor, out: Tensor | None) -> Sequence[Tensor]:
     _checks.require_tensors(src=src, indptr=indptr, out=out)
     _layout.require_leading_axes("indptr", indptr, tuple(src.shape))
@@ -25,8 +25,8 @@ def _by_pointer(name: str, src: Tensor, indptr: Tensor, out: Tensor | None) -> S
     return (first if out is None else out.copy_(first), *args)
 
 
-@graph_break
-def _gather(src: Tensor, indptr: Tensor, out: Tensor | None) -> Tensor:
+@recorded_whole
+def _gather(src: Tensor, indptr: Tensor, out: Tensor | None, length: int | None) -> Tensor:
     _checks.require_tensors(src=src, indptr=indptr, out=out)
     dim = _layout.require_leading_axes("indptr", indptr, tuple(src.shape))
     indptr = _checks.as_index("indptr", indptr)
@@ -39,8 +39,8 @@ def _gather(src: Tensor, indptr: Tensor, out: Tensor | None) -> Tensor:
     if out is not None:
         _checks.require_out(out, src.dtype, src.shape, dim)
         length = out.shape[dim]
-    else:
-        length = max(int(indptr.max()), 0) if indptr.numel() > 0 else 0
+    elif length is None:
+        length = _checks.length_of(indptr)
     layout = _layout.of_pointer((*src.shape[:dim], length, *src.shape[dim + 1 :]), indptr)
     result = gathered(layout, src)
     if out is None:
@@ -91,4 +91,4 @@ def segment_csr(
 
 def gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
     """Each slot of `src`, repeated over its run. Positions in no run are 0, or stay as in `out`."""
-    return _gather(src, indptr, out)
+    return _gather(src, indptr, out, size_for_dynamo(None, indptr, out, is_pointer=True))
