@@ -183,6 +183,13 @@ def test_another_file_is_neither_loaded_nor_replaced(tmp_path, text):
     assert list(contents(tmp_path).values()) == [text]
 
 
+@pytest.mark.parametrize("folder", ["notes", "notes/parts"])
+def test_a_file_in_the_place_of_the_folder_is_refused(tmp_path, folder):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(FileExistsError, match="notes is a file, so the parts cannot go in it"):
+        write(tmp_path / folder)
+
+
 def test_a_new_run_replaces_its_own_name_only_and_open_parts_stay_valid(tmp_path):
     opened = load_partition(write(tmp_path / "a", 1.0, parts=4), 1)[1]
     for folder in (tmp_path / "a", tmp_path / "b"):

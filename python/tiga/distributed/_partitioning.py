@@ -64,6 +64,8 @@ def partition_graph(
         )
     if isinstance(g, HeteroGraph) and len(g.ntypes) > _MAX_NTYPES:
         raise ValueError(f"g has {len(g.ntypes):,} node types; use at most {_MAX_NTYPES:,}")
+    if (nearest := next(filter(Path.exists, config.parents))).is_file():
+        raise FileExistsError(f"{nearest} is a file, so the parts cannot go in it; name a folder")
     earlier_run(config)
     whole = flatten(g)
     if assignment is None:
