@@ -324,6 +324,8 @@ def on_rank_falls_out_of_step(size, config):
     with pytest.raises(RuntimeError, match="reaches other calls on a DistGraph on one rank"):
         torch.autograd.grad(loss, x if first else hidden)
     assert kernel(part, ndata={"x": x}).shape == x.shape
+    with pytest.raises(RuntimeError, match="the ranks are at different calls"):
+        DistGraph(config, group=groups[size]) if first else loss.backward()
 
 
 def test_ranks_that_fall_out_of_step_all_say_so(ranks, configs):

@@ -44,6 +44,7 @@ class DistGraph(Graph):
     ) -> None:
         self._device = _split_on(device_named(device))
         link = _link_to(group, self._device.where)
+        link.agree(digest("DistGraph"), ())
         # A rank that cannot load its part still answers, so that none is left waiting.
         try:
             owned = load_owned(part_config, link.rank, link.size)
