@@ -73,12 +73,7 @@ def _call(
     if True not in wanted:
         with link.exchanging():
             return function.run(part, inputs)
-    derivative = function._derivatives.get(wanted)
-    if derivative is None:
-        core = function._core.differentiate(wanted)
-        derivative = Derivative(core, wanted, inputs, function._services)
-        function._derivatives[wanted] = derivative
-    function.last = derivative
+    function.last = derivative = function.derivative(wanted, inputs)
     # This rank owes the others its share of their gradients, even if it wants none itself.
     anchor = None if True in mine else torch.empty(0, requires_grad=True)
     call = derivative, part, subject, serial
