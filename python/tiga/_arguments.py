@@ -221,7 +221,7 @@ def route(
 
 def _keywords(method: Callable[..., Any], positional: int) -> frozenset[str] | None:
     """The names that a method takes after its positional arguments, or None for any."""
-    function = inspect.unwrap(getattr(method, "__func__", method))
+    function = inspect.unwrap(method.__func__ if inspect.ismethod(method) else method)
     if inspect.isfunction(function):  # a tenth of the time of `inspect.signature`
         return _keywords_of(function.__code__, positional + inspect.ismethod(method))
     parameters = list(inspect.signature(method).parameters.values())

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 from torch._compile import _disable_dynamo
-from torch.compiler import is_dynamo_compiling, is_exporting
+from torch.compiler import is_dynamo_compiling
 from torch.nn.modules import module as torch_module
 from torch.utils._pytree import TreeSpec
 
@@ -22,7 +22,7 @@ from tiga._paging import settings as _paging_settings
 from tiga._reducers import plain
 from tiga._reducers.custom import refuse_hidden
 from tiga._reducers.members import Members, as_module
-from tiga._symbolic import NO_EXPORT
+from tiga._symbolic import refuse_export
 from tiga._trace.call import Recording, record
 from tiga._trace.purity import Guards, prove
 from tiga._trace.scope import Refusal, draw_seeds
@@ -237,8 +237,7 @@ _outside_dynamo = _disable_dynamo(_bind_and_run)
 def _under_dynamo(
     kernel: MessagePassing, graph: Graph, roles: tuple[Any, ...], params: dict[str, Any]
 ) -> Any:
-    if is_exporting():
-        raise UnsupportedError(NO_EXPORT)
+    refuse_export()
     if not isinstance(graph, Graph) or graph._is_paged or graph._ids is not None:
         torch._dynamo.graph_break("only a call on a tg.Graph that is whole and in memory is traced")
         return _outside_dynamo(kernel, graph, roles, params)

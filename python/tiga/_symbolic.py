@@ -45,10 +45,18 @@ def topology_of(token: Tensor) -> _core.AnyGraph:
     return _alive[int(token)].topology
 
 
+def refuse_export() -> None:
+    """An exported graph would name programs that only this process has."""
+    # The Dynamo of PyTorch 2.11 takes `is_exporting()` to be always true.
+    if torch.compiler._is_exporting_flag:
+        raise _core.UnsupportedError(NO_EXPORT)
+
+
 def is_symbolic(tensor: Tensor) -> bool:
     """Whether it only stands for a tensor, as `torch.compile` traces."""
     return (
-        torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
+        torch._C._len_torch_dispatch_stack() > 0  # quicker than the next
+        and torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
         and is_fake(tensor)
         and type(tensor) in (FakeTensor, FunctionalTensor, Tensor)
     )

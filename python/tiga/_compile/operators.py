@@ -10,7 +10,7 @@ from torch.autograd import forward_ad
 
 from tiga import _core
 from tiga._devices import device_for
-from tiga._symbolic import NO_EXPORT, SymbolicGraph, topology_of
+from tiga._symbolic import SymbolicGraph, refuse_export, topology_of
 from tiga._tensors import DTYPES
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -39,8 +39,7 @@ def define(schema: str, real: Callable[..., Any], fake: Callable[..., Any]) -> A
 def record_run(
     graph: SymbolicGraph, executable: _core.Executable, inputs: Sequence[Any]
 ) -> Sequence[Tensor]:
-    if torch.compiler.is_exporting():
-        raise _core.UnsupportedError(NO_EXPORT)
+    refuse_export()
     text = f"{graph.device}{executable.program()}{executable.source()}"
     program = hashlib.sha256(text.encode()).hexdigest()[:32]
     _executables.setdefault(program, executable)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor
 from torch._dynamo.comptime import comptime
 from torch._higher_order_ops.wrap import dynamo_bypassing_wrapper
-from torch.compiler import assume_constant_result, is_dynamo_compiling
+from torch.compiler import is_dynamo_compiling
 from torch.utils import _pytree as pytree
 
 from tiga._arguments import Fields, route
@@ -71,9 +71,7 @@ def _outline(
     }
     name, node = type(kernel).__name__, kernel.node
     reducers = Members(name, kernel.reducer, has_node=node is not None)
-    for_edge, for_node = (
-        {key: params[key] for key in keys} for keys in _routed(kernel, tuple(params))
-    )
+    for_edge, for_node = route(params, kernel.edge, node)
 
     def fields(role: str, rows: int) -> Fields:
         label = "ndata" if role != "edge" and "ndata" in given else role
@@ -114,12 +112,6 @@ def _outline(
     )
     leaves = [next(found) if isinstance(x, Tensor) else x for x in leaves]
     return pytree.tree_unflatten(leaves, structure)
-
-
-# Dynamo guards the methods' code as it goes on to trace them.
-@assume_constant_result  # type: ignore[untyped-decorator]
-def _routed(kernel: "MessagePassing", keys: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
-    return tuple(map(tuple, route(dict.fromkeys(keys), kernel.edge, kernel.node)))
 
 
 def _described(member: BuiltinReducer | Reducer) -> marks.Described:

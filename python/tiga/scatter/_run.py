@@ -7,12 +7,12 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor, strided
 from torch._compile import _disable_dynamo
-from torch.compiler import is_dynamo_compiling, is_exporting
+from torch.compiler import is_dynamo_compiling
 
 from tiga import _core
 from tiga._autograd import Input
 from tiga._devices import CPU, HOST, device_for, device_of
-from tiga._symbolic import NO_EXPORT, is_symbolic
+from tiga._symbolic import is_symbolic, refuse_export
 from tiga._untransformed import under_torch_func
 from tiga.scatter import _checks, _layout, _topology
 from tiga.scatter._checks import INDEX_DTYPES
@@ -41,8 +41,7 @@ def recorded_whole(function: _Function) -> _Function:
     def call(*args: Any) -> Any:
         if not is_dynamo_compiling():
             return function(*args)
-        if is_exporting():
-            raise _core.UnsupportedError(NO_EXPORT)
+        refuse_export()
         from tiga._compile import scatter
 
         return scatter.call(name, *args)
