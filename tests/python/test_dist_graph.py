@@ -351,6 +351,9 @@ def on_rank_refuses(size, config):
         patch.setitem(_devices._known, torch.device("meta"), _devices.Device(torch.device("meta")))
         with pytest.raises(tg.UnsupportedError, match=r"DistGraph\(\.\.\., device='meta'\)"):
             part.to("meta")
+    kernel = kernel_of(lambda s, d, e: s.x)
+    with pytest.raises(tg.UnsupportedError, match="paged or distributed"):
+        torch.func.grad(lambda x: kernel(part, ndata={"x": x}).sum())(part.ndata["x"])
     with pytest.raises(ValueError, match=r"shape \(30, 6\), but the graph has 15 nodes"):
         kernel_of(lambda s, d, e: s.x)(part, ndata=whole_graph().ndata)
 
