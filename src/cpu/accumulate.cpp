@@ -16,6 +16,87 @@ void for_each_segment(const Frame& frame, const Stage& stage,
   body({{}, b.index(0), frame.block.count, b.constant({}, {DType::Bool})});
 }
 
+/// With more results a row, one row's vectors already share their shuffles.
+constexpr std::size_t kMostTogether = 2;
+
+/// Reductions whose terms are in scratch, a lane an edge.
+class Along {
+ public:
+  Along(const Frame& frame, const Stage& stage)
+      : frame_(frame), stage_(stage), b_(frame.builder()), lanes_(frame.machine.lanes) {
+    for (const Sink& sink : stage.sinks) {
+      for (std::int64_t feature = 0; feature < frame.destination(sink).size; ++feature) {
+        results_.push_back({&sink, {{Val()}, {feature}}, {identity(frame, sink, lanes_), {}}});
+      }
+    }
+  }
+
+  [[nodiscard]] std::size_t size() const { return results_.size(); }
+
+  void alone(const Segment& segment) const {
+    // The last carried value counts down the edges that remain from each lane on.
+    Vals sums = registers_of(results_);
+    sums.push_back(remaining(segment));
+    sums = b_.loop(segment.begin, segment.end, lanes_, sums, [&](Val slot, Vals next) {
+      for (std::size_t i = 0; i < size(); ++i) {
+        next[i] = next[i].apply(ir::math_of(combine_of(*results_[i].sink)),
+                                terms(results_[i], slot, next.back()));
+      }
+      next.back() = next.back() - lanes_;
+      return next;
+    });
+    Vals scalars;
+    for (const Sink& sink : stage_.sinks) {
+      const auto first = sums.begin() + std::ssize(scalars);
+      const Vals combined =
+          combine_lanes(combine_of(sink), {first, first + frame_.destination(sink).size});
+      scalars.insert(scalars.end(), combined.begin(), combined.end());
+    }
+    finish(segment, scalars);
+  }
+
+  /// Each segment fits in one vector.
+  void together(std::span<const Segment> segments) const {
+    std::vector<Vals> scalars(segments.size());
+    for (const Result& result : results_) {
+      Vals vectors;
+      for (const Segment& row : segments)
+        vectors.push_back(terms(result, row.begin, remaining(row)));
+      const Vals combined = combine_lanes(combine_of(*result.sink), vectors);
+      for (std::size_t i = 0; i < segments.size(); ++i) scalars[i].push_back(combined[i]);
+    }
+    for (std::size_t i = 0; i < segments.size(); ++i) finish(segments[i], scalars[i]);
+  }
+
+ private:
+  [[nodiscard]] ir::Combine combine_of(const Sink& sink) const {
+    return frame_.goals[sink.goal].combine;
+  }
+
+  [[nodiscard]] Val remaining(const Segment& segment) const {
+    return b_.cast(segment.end - segment.begin, DType::I32) - b_.lane_ids({DType::I32, lanes_});
+  }
+
+  [[nodiscard]] Val terms(const Result& result, Val slot, Val remaining) const {
+    const Val neutral = result.partial.value;
+    const Place from = frame_.place_of(result.sink->from.value).item(slot);
+    const Val all = b_.load(from.address({b_.index(0), result.point.shifts[0]}), neutral.type());
+    return select(remaining > 0, all, neutral);
+  }
+
+  void finish(const Segment& segment, const Vals& scalars) const {
+    std::vector<Result> results = results_;
+    assign(results, scalars);
+    commit(frame_, segment, results);
+  }
+
+  const Frame& frame_;
+  const Stage& stage_;
+  kernel::Builder& b_;
+  int lanes_;
+  std::vector<Result> results_;
+};
+
 }  // namespace
 
 void emit_accumulate(Frame& frame, const Stage& stage) {
@@ -49,44 +130,14 @@ void emit_accumulate(Frame& frame, const Stage& stage) {
 }
 
 void emit_accumulate_along(const Frame& frame, const Stage& stage) {
-  kernel::Builder& b = frame.builder();
-  const int lanes = frame.machine.lanes;
-  for_each_segment(frame, stage, [&](const Segment& segment) {
-    std::vector<Result> results;
-    for (const Sink& sink : stage.sinks) {
-      for (std::int64_t feature = 0; feature < frame.destination(sink).size; ++feature) {
-        results.push_back({&sink, {{Val()}, {feature}}, {identity(frame, sink, lanes), {}}});
-      }
-    }
-    // The last carried value counts down the edges that remain from each lane on.
-    const auto edges = [&](Val slot, Vals sums) {
-      const Val valid = sums.back() > 0;
-      sums.back() = sums.back() - lanes;
-      for (std::size_t i = 0; i < results.size(); ++i) {
-        const Sink& sink = *results[i].sink;
-        const Place from = frame.place_of(sink.from.value).item(slot);
-        const Val terms =
-            b.load(from.address({b.index(0), results[i].point.shifts[0]}), sums[i].type());
-        sums[i] = sums[i].apply(ir::math_of(frame.goals[sink.goal].combine),
-                                select(valid, terms, identity(frame, sink, lanes)));
-      }
-      return sums;
-    };
-    Vals sums = registers_of(results);
-    sums.push_back(b.cast(segment.end - segment.begin, DType::I32) -
-                   b.lane_ids({DType::I32, lanes}));
-    sums = b.loop(segment.begin, segment.end, lanes, sums, edges);
-
-    Vals scalars;
-    for (const Sink& sink : stage.sinks) {
-      const auto first = sums.begin() + std::ssize(scalars);
-      const Vals combined = combine_lanes(frame.goals[sink.goal].combine,
-                                          {first, first + frame.destination(sink).size});
-      scalars.insert(scalars.end(), combined.begin(), combined.end());
-    }
-    assign(results, scalars);
-    commit(frame, segment, results);
-  });
+  const Along along(frame, stage);
+  const auto alone = [&](const Segment& segment) { along.alone(segment); };
+  if (frame.goals[stage.sinks[0].goal].kind != GoalKind::Rows || along.size() > kMostTogether) {
+    return for_each_segment(frame, stage, alone);
+  }
+  cpu::for_each_segment(
+      frame.block, frame.machine.lanes,
+      [&](std::span<const Segment> segments) { along.together(segments); }, alone);
 }
 
 void emit_merge(const Machine& machine, const Goal& goal, const Outlet& from, const Outlet& into) {
