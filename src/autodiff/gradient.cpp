@@ -127,9 +127,10 @@ Backward backward_of(const Forward& forward, const Mask& present, const Mask& wa
     const bool is_cotangent =
         node.op == Op::Input &&
         std::cmp_greater_equal(node.attrs.index, both.inputs().size() - present.size());
+    const auto place = std::ranges::find(outputs, gradient);
     backward.gradients.push_back(is_cotangent ? node.attrs.index
-                                              : both.inputs().size() + outputs.size());
-    if (!is_cotangent) outputs.push_back(gradient);
+                                              : both.inputs().size() + (place - outputs.begin()));
+    if (!is_cotangent && place == outputs.end()) outputs.push_back(gradient);
   }
   backward.program = builder.finish(outputs, backward.arguments);
   return backward;

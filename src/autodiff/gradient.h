@@ -30,7 +30,7 @@ struct Backward {
   ir::Program program;
   Arguments arguments;
   /// Where each wanted input's gradient is, in a list of the arguments that goes on with the
-  /// program's outputs. One that is just a cotangent is handed back, not copied.
+  /// program's outputs. One that is just a cotangent, or equals another, is not copied.
   Arguments gradients;
 };
 
