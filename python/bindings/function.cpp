@@ -12,6 +12,7 @@
 
 #include "bindings.h"
 #include "plan/inspect.h"
+#include "site.h"
 #include "tensors.h"
 
 namespace nb = nanobind;
@@ -29,7 +30,7 @@ Function make_function(const ir::Program& program, std::shared_ptr<const Backend
 }
 
 std::vector<std::int64_t> sizes_on(const Executable& executable, const AnyGraph& graph) {
-  return sizes_of(executable.program().sets(), std::array{&graph});
+  return Site::sizes_of(executable.program(), &graph);
 }
 
 /// op, inputs, shape, dtype, attributes, step.
@@ -53,23 +54,6 @@ std::vector<FlowTuple> dataflow_on(const Executable& executable, const AnyGraph&
   return nodes;
 }
 
-/// What each output has a row for ("src", "dst", "edge", or "" if uniform), its dtype and shape.
-std::vector<std::tuple<std::string, DType, ir::Shape>> output_types(const Executable& executable) {
-  const ir::Program& program = executable.program();
-  const ir::Relation& graph = program.sets().relations.at(0);
-  std::vector<std::tuple<std::string, DType, ir::Shape>> types;
-  for (const ir::Value output : program.outputs()) {
-    const ir::Type& type = program.type(output);
-    std::string role;
-    if (type.domain == graph.edges) role = "edge";
-    if (type.domain == graph.src) role = "src";
-    if (type.domain == graph.dst) role = "dst";
-    invariant(!role.empty() || type.domain == ir::kUniform, "an output beside the first graph");
-    types.emplace_back(role, type.dtype, type.shape);
-  }
-  return types;
-}
-
 std::tuple<Function, autodiff::Arguments> as_tuple(Tangent tangent) {
   return {std::move(tangent.function), std::move(tangent.arguments)};
 }
@@ -79,8 +63,13 @@ void bind_executable(nb::module_& module) {
       .def("run", run_on_tensors,
            nb::sig("def run(self, graph: AnyGraph, inputs: collections.abc.Sequence[object], "
                    "services: tuple[object, ...], /) -> list[typing.Any]"))
+      .def("iterate", iterate_on_tensors, "graph"_a, "inputs"_a, "services"_a, "carried"_a,
+           "condition"_a.none(), "iterations"_a,
+           nb::sig("def iterate(self, graph: AnyGraph, inputs: collections.abc.Sequence[object], "
+                   "services: tuple[object, ...], carried: collections.abc.Sequence[int | None], "
+                   "condition: int | None, iterations: int) -> tuple[list[typing.Any], int]"))
       .def_prop_ro("remarks", &Executable::remarks)
-      .def_prop_ro("output_types", output_types)
+      .def_prop_ro("planned", &Executable::program)
       .def("program", [](const Executable& self) { return to_string(self.program()); })
       .def("plan", [](const Executable& self) { return to_string(self.plan()); })
       .def("kernel", [](const Executable& self) { return self.listing(Listing::Kernel); })

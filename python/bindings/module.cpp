@@ -16,4 +16,5 @@ NB_MODULE(_core, module) {
   bind_cuda(module);
   bind_split_graph(module);
   bind_function(module);
+  bind_flow(module);
 }

@@ -13,6 +13,7 @@
 #include "ir/fold.h"
 #include "ir/interpreter.h"
 #include "ir/reducers.h"
+#include "support/error.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -109,6 +110,7 @@ void bind_builder(nb::module_& module) {
       .def("concat", &Builder::concat)
       .def("fold", &Builder::fold)
       .def("spread", &Builder::spread)
+      .def("total", &Builder::total)
       .def("gather", &Builder::gather)
       .def("reduce", &Builder::reduce)
       .def("contract", &contract)
@@ -147,6 +149,22 @@ std::vector<Numbers> interpret_numbers(
   return outputs;
 }
 
+/// What each output has a row for ("src", "dst", "edge", or "" if uniform), its dtype and shape.
+std::vector<std::tuple<std::string, DType, Shape>> output_types(const Program& program) {
+  const Relation& graph = program.sets().relations.at(0);
+  std::vector<std::tuple<std::string, DType, Shape>> types;
+  for (const Value output : program.outputs()) {
+    const Type& type = program.type(output);
+    std::string role;
+    if (type.domain == graph.edges) role = "edge";
+    if (type.domain == graph.src) role = "src";
+    if (type.domain == graph.dst) role = "dst";
+    invariant(!role.empty() || type.domain == kUniform, "an output beside the first graph");
+    types.emplace_back(role, type.dtype, type.shape);
+  }
+  return types;
+}
+
 }  // namespace
 
 void bind_program(nb::module_& module) {
@@ -164,6 +182,7 @@ void bind_program(nb::module_& module) {
           [](const Program& program, std::size_t input) {
             return static_cast<bool>(program.sets().relation_of(program.inputs().at(input).domain));
           })
+      .def_prop_ro("output_types", output_types)
       .def("interpret", interpret_numbers, "sizes"_a, "graphs"_a, "inputs"_a,
            "The float64 interpreter, for tests: sizes by domain, (src, dst) by graph, flat lists.");
   bind_builder(module);

@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "cuda/target.h"
+#include "runtime/loop.h"
 #include "services.h"
+#include "site.h"
 #include "support/buffer.h"
 #include "support/error.h"
 #include "workers.h"
@@ -52,7 +54,8 @@ class TorchHost final : public runtime::Host {
 
   [[nodiscard]] nb::list outputs() const {
     nb::list tensors;
-    for (const nb::object& tensor : outputs_) tensors.append(tensor);
+    for (const nb::object& tensor : outputs_)
+      tensors.append(tensor.is_valid() ? tensor : nb::none());
     return tensors;
   }
 
@@ -103,16 +106,16 @@ kernel::Slot slot_for(nb::handle input, const ir::Type& type, std::int64_t items
   return slot;
 }
 
-}  // namespace
-
-nb::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& graph,
-                        const nb::sequence& inputs, const nb::tuple& functions) {
+/// Calls `run(arguments, host)`, and returns the `sets` of outputs that it may have asked for.
+template <typename Run>
+nb::list on_tensors(const runtime::Executable& executable, const AnyGraph* graph,
+                    const nb::sequence& inputs, const nb::tuple& functions, std::size_t sets,
+                    Run run) {
   Services services(functions);
   const bool on_gpu = services.is_for_gpu();
-  const bool streams = on_gpu && dynamic_cast<const PagedGraph*>(&graph) != nullptr;
+  const bool streams = on_gpu && dynamic_cast<const PagedGraph*>(graph) != nullptr;
   const ir::Program& program = executable.program();
-  const std::array graphs{&graph};
-  const std::vector<std::int64_t> sizes = runtime::sizes_of(program.sets(), graphs);
+  const std::vector<std::int64_t> sizes = Site::sizes_of(program, graph);
   invariant(nb::len(inputs) == program.inputs().size(), "wrong number of inputs");
 
   std::vector<Held> held(program.inputs().size());
@@ -124,15 +127,39 @@ nb::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& g
                         on_gpu && !(streams && on_edges), services, held[i]);
   }
 
-  const bool brief = executable.is_brief(sizes);
-  TorchHost host(services, program.outputs().size(), brief, on_gpu,
+  const bool brief = sets == 1 && executable.is_brief(sizes);
+  TorchHost host(services, sets * program.outputs().size(), brief, on_gpu,
                  streams ? program.sets().relations[0].edges : ir::Domain());
   {
     std::optional<nb::gil_scoped_release> released;
     if (!brief) released.emplace();
-    executable.run({graphs, sizes, slots}, host);
+    run(runtime::Call::Arguments{Site::graphs_of(graph), sizes, slots}, host);
   }
   return host.outputs();
+}
+
+}  // namespace
+
+nb::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& graph,
+                        const nb::sequence& inputs, const nb::tuple& functions) {
+  return on_tensors(executable, &graph, inputs, functions, 1,
+                    [&](const auto& arguments, auto& host) { executable.run(arguments, host); });
+}
+
+nb::tuple iterate_on_tensors(const runtime::Executable& executable, const AnyGraph& graph,
+                             const nb::sequence& inputs, const nb::tuple& functions,
+                             std::vector<std::optional<std::size_t>> carried,
+                             std::optional<std::size_t> condition, std::int64_t iterations) {
+  const runtime::Loop loop{std::move(carried), condition, iterations};
+  std::int64_t done = 0;
+  const nb::list both =
+      on_tensors(executable, &graph, inputs, functions, 2, [&](const auto& arguments, auto& host) {
+        done = runtime::iterate(executable, arguments, loop, host);
+      });
+  const std::size_t count = both.size() / 2;
+  nb::list last;
+  for (std::size_t i = 0; i < count; ++i) last.append(both[(done % 2 == 0 ? count : 0) + i]);
+  return nb::make_tuple(last, done);
 }
 
 }  // namespace tiga::python

@@ -11,4 +11,11 @@ namespace tiga::python {
 nanobind::list run_on_tensors(const runtime::Executable& executable, const AnyGraph& graph,
                               const nanobind::sequence& inputs, const nanobind::tuple& functions);
 
+/// The same as a `runtime::Loop`. Returns the last iteration's tensors, and how many there were.
+nanobind::tuple iterate_on_tensors(const runtime::Executable& executable, const AnyGraph& graph,
+                                   const nanobind::sequence& inputs,
+                                   const nanobind::tuple& functions,
+                                   std::vector<std::optional<std::size_t>> carried,
+                                   std::optional<std::size_t> condition, std::int64_t iterations);
+
 }  // namespace tiga::python

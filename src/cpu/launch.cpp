@@ -13,8 +13,9 @@ namespace {
 
 /// A task is a run of chunks. So many for each thread even out the load, yet keep streams long.
 constexpr std::int64_t kTasksPerThread = 32;
-/// Items in one chunk of a map.
+/// Items in one chunk of a map, unless they are so wide that fewer are this much work.
 constexpr std::int64_t kMapChunk = 512;
+constexpr ir::Cost kMapChunkCost = 1 << 22;
 
 /// How many partial totals to keep, which is also how many tasks there are. Small ones are enough
 /// for a large machine. Large ones are as many as the work repays clearing and adding, within a
@@ -50,7 +51,7 @@ class Launcher {
     if (launch.adjacency != nullptr) {
       bind(*launch.adjacency);
     } else {
-      chunks_ = own_chunks_ = map_chunks(launch.items);
+      chunks_ = own_chunks_ = map_chunks(launch.items, cost);
     }
     const std::int64_t items =
         chunks_.empty() ? 0 : chunks_.back().end_row + chunks_.back().end_edge;
@@ -106,10 +107,12 @@ class Launcher {
   }
 
  private:
-  static std::vector<Chunk> map_chunks(std::int64_t items) {
+  static std::vector<Chunk> map_chunks(std::int64_t items, ir::Cost cost) {
+    std::int64_t length = kMapChunk;
+    while (length > 1 && cost * static_cast<ir::Cost>(length) > kMapChunkCost) length /= 2;
     std::vector<Chunk> chunks;
-    for (std::int64_t first = 0; first < items; first += kMapChunk) {
-      chunks.push_back({.first_row = first, .end_row = std::min(first + kMapChunk, items)});
+    for (std::int64_t first = 0; first < items; first += length) {
+      chunks.push_back({.first_row = first, .end_row = std::min(first + length, items)});
     }
     return chunks;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/graphviz.h"
 #include "support/memory.h"
 #include "support/text.h"
 
@@ -16,20 +17,6 @@ std::string label_of(const Program& program, Value value, std::span<const std::s
   if (node.op == Op::Input && node.attrs.index < std::ssize(names)) return names[node.attrs.index];
   if (node.op == Op::Reduce) return std::string(name_of(node.attrs.combine)) + " of rows";
   return std::string(mnemonic(node));
-}
-
-/// The inside of a Graphviz string that shows `text` as it is.
-std::string escape(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') escaped += '\\';
-    if (letter == '&') {
-      escaped += "&amp;";
-    } else {
-      escaped += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-    }
-  }
-  return escaped;
 }
 
 /// The operations among `values` that do work, each named once: "mul x2, exp".
@@ -73,31 +60,19 @@ std::vector<FlowNode> dataflow(const Plan& plan) {
 
 std::string to_dot(const Plan& plan, std::span<const std::string> names) {
   const Program& program = plan.program;
-  const std::vector<FlowNode> nodes = dataflow(plan);
-  std::ostringstream out;
-  const auto declare = [&](std::optional<std::size_t> step, std::string_view indent) {
-    for (std::size_t i = 0; i < nodes.size(); ++i) {
-      if (nodes[i].step != step) continue;
-      const Value value = nodes[i].value;
-      out << indent << "n" << i << " [label=\"" << escape(label_of(program, value, names)) << "\\n"
-          << escape(to_string(program.sets(), program.type(value))) << "\""
-          << (plan.output_of(value) ? ", peripheries=2" : "") << "];\n";
-    }
-  };
-  out << "digraph tiga {\n  node [shape=box];\n";
-  declare(std::nullopt, "  ");
+  std::vector<Box> boxes;
+  for (const auto& [value, inputs, step] : dataflow(plan)) {
+    boxes.push_back({.name = label_of(program, value, names),
+                     .type = to_string(program.sets(), program.type(value)),
+                     .inputs = inputs,
+                     .cluster = step,
+                     .is_result = plan.output_of(value).has_value()});
+  }
+  std::vector<std::string> titles;
   for (std::size_t step = 0; step < plan.steps.size(); ++step) {
-    if (plan.steps[step].is_sweep) continue;
-    out << "  subgraph cluster_" << plan.number_of(step) << " {\n    label=\""
-        << escape(title_of(plan, step)) << "\";\n";
-    declare(plan.number_of(step), "    ");
-    out << "  }\n";
+    if (!plan.steps[step].is_sweep) titles.push_back(title_of(plan, step));
   }
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    for (const std::size_t input : nodes[i].inputs) out << "  n" << input << " -> n" << i << ";\n";
-  }
-  out << "}\n";
-  return out.str();
+  return tiga::to_dot(boxes, titles);
 }
 
 std::string explain(const Plan& plan, std::span<const std::string> names,
@@ -121,7 +96,8 @@ std::string explain(const Plan& plan, std::span<const std::string> names,
     std::vector<Value> on_nodes;
     std::vector<Value> again;
     for (const Value value : step.computes) {
-      const Domain domain = program.type(value).domain;
+      const Node& node = program[value];
+      const Domain domain = program.type(is_total(node.op) ? node.operands[0] : value).domain;
       (domain == step.domain ? on_nodes : on_edges).push_back(value);
       if (std::exchange(computed[value], true)) again.push_back(value);
     }

@@ -1,5 +1,6 @@
 #include "runtime/call.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace tiga::runtime {
@@ -33,6 +34,8 @@ std::vector<kernel::Slot> Call::slots_for(const plan::Step& step,
       slots.push_back({node.op == ir::Op::Degree ? degrees(node.attrs.map) : data_of(value)});
     }
   }
+  for (const Value value : step.writes) reuse_spare(value);
+  spares_.clear();
   for (const Value value : step.writes) slots.push_back({allocate(value)});
   return slots;
 }
@@ -45,7 +48,20 @@ std::shared_ptr<void> Call::share(Value value) {
 }
 
 void Call::release_after(std::size_t step) {
-  for (const Value value : releases_[step]) arrays_[value] = {};
+  for (const Value value : releases_[step]) {
+    Array array = std::exchange(arrays_[value], {});
+    if (array.spare_bytes > 0 && array.owner.use_count() == 1) spares_.push_back(std::move(array));
+  }
+}
+
+void Call::reuse_spare(Value value) {
+  if (spares_.empty() || arrays_[value].exists || plan_.output_of(value)) return;
+  const ir::Type& type = plan_.program.type(value);
+  const auto found =
+      std::ranges::find(spares_, items(type.domain) * type.bytes(), &Array::spare_bytes);
+  if (found == spares_.end()) return;
+  arrays_[value] = std::move(*found);
+  spares_.erase(found);
 }
 
 void Call::copy_repeated_outputs(FunctionRef<void(void*, const void*, std::int64_t)> copy) {
@@ -66,7 +82,8 @@ void* Call::allocate(Value value) {
   if (const std::optional<std::size_t> output = plan_.output_of(value)) {
     array.data = host_.output(*output, type, items(type.domain));
   } else {
-    array.owner = host_.temporary(items(type.domain) * type.bytes());
+    array.spare_bytes = items(type.domain) * type.bytes();
+    array.owner = host_.temporary(array.spare_bytes);
     array.data = array.owner.get();
   }
   return array.data;

@@ -78,15 +78,20 @@ class Call {
     void* data = nullptr;
     std::shared_ptr<void> owner;
     bool exists = false;
+    /// The size of a temporary, which another value may have after it.
+    std::int64_t spare_bytes = 0;
   };
 
   void* allocate(ir::Value value);
+  void reuse_spare(ir::Value value);
 
   const plan::Plan& plan_;
   const Releases& releases_;
   Arguments arguments_;
   Host& host_;
   ir::PerValue<Array> arrays_;
+  /// What the last step released. The next takes any that fit, since fresh pages must be cleared.
+  std::vector<Array> spares_;
   std::map<ir::Value, std::pair<const void*, std::shared_ptr<void>>> sources_;
 };
 

@@ -9,9 +9,10 @@
 
 namespace tiga::runtime {
 
-std::vector<std::int64_t> sizes_of(const ir::Sets& sets, Graphs graphs) {
+std::vector<std::int64_t> sizes_of(const ir::Sets& sets, Graphs graphs,
+                                   std::vector<std::int64_t> sizes) {
   invariant(graphs.size() == sets.relations.size(), "one graph is needed for each relation");
-  std::vector<std::int64_t> sizes(sets.domains.size(), -1);
+  sizes.resize(sets.domains.size(), -1);
   sizes[ir::kUniform.index()] = 1;
   const auto bind = [&](ir::Domain domain, std::int64_t size) {
     const std::int64_t before = std::exchange(sizes[domain.index()], size);

@@ -16,8 +16,10 @@ struct Settings {
   std::ostream* log = nullptr;
 };
 
-/// The size of each of the sets' domains. Throws if the graphs disagree about one.
-std::vector<std::int64_t> sizes_of(const ir::Sets& sets, Graphs graphs);
+/// The size of each of the sets' domains. Throws if the graphs disagree about one. `sizes` has
+/// those that no graph gives, and -1 for any other.
+std::vector<std::int64_t> sizes_of(const ir::Sets& sets, Graphs graphs,
+                                   std::vector<std::int64_t> sizes = {});
 
 class Executable {
  public:

@@ -84,7 +84,7 @@ def _run_fake(
     rows = {"src": sizes[:1], "dst": sizes[1:2], "edge": sizes[2:], "": []}
     return [
         torch.empty([*rows[role], *shape], dtype=DTYPES[dtype], device=device)
-        for role, dtype, shape in _executables[program].output_types
+        for role, dtype, shape in _executables[program].planned.output_types
     ]
 
 
