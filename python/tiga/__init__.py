@@ -12,6 +12,10 @@ from tiga._files.stored import load, save
 from tiga._graph import Graph
 from tiga._graph_field import GraphField
 from tiga._hetero_graph import EID, ETYPE, NID, NTYPE, HeteroGraph
+from tiga._jit.branch import cond
+from tiga._jit.function import jit
+from tiga._jit.loops import repeat, while_loop
+from tiga._jit.solve import linear_solve
 from tiga._message_passing import FallbackWarning, MessagePassing
 from tiga._paging import execution
 from tiga._reducers.custom import Reducer
@@ -35,10 +39,13 @@ __all__ = [
     "argmax",
     "argmin",
     "batch",
+    "cond",
     "convert",
     "distributed",
     "edge_softmax",
     "execution",
+    "jit",
+    "linear_solve",
     "load",
     "logsumexp",
     "max",
@@ -49,9 +56,11 @@ __all__ = [
     "per_edge",
     "prod",
     "read",
+    "repeat",
     "save",
     "scatter",
     "std",
     "sum",
     "var",
+    "while_loop",
 ]

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from tiga import _core
+from tiga._capturing import capturing
 from tiga._untransformed import under_torch_func
 
 Input = Tensor | float | int
@@ -38,6 +39,8 @@ class Function:
         """What served the last call."""
 
     def __call__(self, graph: _core.AnyGraph, inputs: Sequence[Input]) -> Sequence[Tensor]:
+        if (capture := capturing()) is not None:
+            return capture.call(self, graph, inputs)
         if (
             forward_ad._current_level >= 0
             or under_torch_func()
@@ -56,6 +59,18 @@ class Function:
                 outputs: Sequence[Tensor] = _apply((derivative, graph), *inputs)
                 return outputs[: derivative.visible]
         return self.run(graph, inputs)
+
+    def iterate(
+        self,
+        graph: _core.AnyGraph,
+        inputs: Sequence[Input],
+        carried: Sequence[int | None],
+        condition: int | None,
+        limit: int,
+    ) -> tuple[Sequence[Tensor], int]:
+        """Runs the program on its own results, unseen by autograd. See `runtime::Loop`."""
+        self.last = plain = self.plain()
+        return plain.iterate(graph, inputs, self._services, carried, condition, limit)
 
     def run(self, graph: _core.AnyGraph, inputs: Sequence[Input]) -> Sequence[Tensor]:
         """Runs the program, unseen by autograd."""

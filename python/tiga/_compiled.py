@@ -26,12 +26,14 @@ class DataflowNode:
     device: torch.device
     step: int | None
     """None for an input."""
+    outputs: tuple[tuple[tuple[int, ...], torch.dtype], ...] = ()
+    """The shape and dtype of each result. `shape` and `dtype` are the first's."""
 
 
 class Compiled(Function):
     """Call it with a topology and the program's inputs."""
 
-    __slots__ = ("_device", "_names")
+    __slots__ = ("_names", "device", "full_precision", "program", "title")
 
     def __init__(
         self,
@@ -47,16 +49,21 @@ class Compiled(Function):
         debug = os.environ.get("TIGA_DEBUG", "") not in ("", "0")
         function = _core.Function(program, device.backend(full_precision), rewrites, debug)
         super().__init__(function, device.services)
-        self._device = device
-        self._names = [name.encode(errors="backslashreplace").decode() for name in input_names]
+        self.program, self.device, self.full_precision = program, device, full_precision
+        self.title = "kernel"
+        """What a whole function's graph calls it."""
+        self._names = list(map(printable, input_names))
 
     def explain(self, topology: _core.AnyGraph) -> str:
+        return self.explain_with(topology, self._names)
+
+    def explain_with(self, topology: _core.AnyGraph, names: Sequence[str]) -> str:
         executable = self._executable()
         visible = self.last.visible if isinstance(self.last, Derivative) else None
-        text = executable.explain(topology, self._names, visible)
+        text = executable.explain(topology, names, visible)
         text += "".join(f"note: {remark}\n" for remark in executable.remarks)
         if isinstance(self.last, Derivative):
-            text += self._explain_backward(self.last, topology)
+            text += _explain_backward(self.last, topology, names)
         return text
 
     def ir(self, stage: str) -> str:
@@ -66,13 +73,13 @@ class Compiled(Function):
         return text
 
     def code(self, kind: str | None) -> str:
-        source, assembly = self._device.listings
+        source, assembly = self.device.listings
         if kind in (None, source):
             return self._executable().source()
         if kind == assembly:
             return self._executable().assembly()
         raise ValueError(
-            f"kind is {kind!r}, but the last call ran on {self._device.where}; pass {source!r} or "
+            f"kind is {kind!r}, but the last call ran on {self.device.where}; pass {source!r} or "
             f"{assembly!r}"
         )
 
@@ -92,26 +99,39 @@ class Compiled(Function):
                 shape=tuple(shape),
                 dtype=DTYPES[dtype],
                 attrs=MappingProxyType(attrs),
-                device=self._device.where,
+                device=self.device.where,
                 step=step,
+                outputs=((tuple(shape), DTYPES[dtype]),),
             )
             nodes.append(node)
         return tuple(nodes)
 
     def _executable(self) -> _core.Executable:
         if self.last is None:
-            raise ValueError("the last call failed before it was compiled; call the kernel again")
+            raise ValueError(
+                "the last call failed before it was compiled, or was captured by tg.jit or a loop; "
+                "inspect that function, or call the kernel alone"
+            )
         return _executable_of(self.last)
 
-    def _explain_backward(self, derivative: Derivative, topology: _core.AnyGraph) -> str:
-        backward = next(iter(derivative.backwards.values()), None)
-        if backward is None or backward.function.last is None:
-            return "backward: compiled when it first runs; it recomputes the values on edges\n"
-        outputs = derivative.outputs
-        known = [*self._names, *["kept value"] * outputs, *["cotangent"] * outputs]
-        names = [known[i] for i in backward.arguments]
-        steps = _executable_of(backward.function.last).explain(topology, names)
-        return f"backward, which recomputes the values on edges:\n{steps}"
+
+def printable(text: str) -> str:
+    """The core takes UTF-8, which has no lone surrogates."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _explain_backward(
+    derivative: Derivative, topology: _core.AnyGraph, names: Sequence[str]
+) -> str:
+    backward = next(iter(derivative.backwards.values()), None)
+    if backward is None or backward.function.last is None:
+        return "backward: compiled when it first runs; it recomputes the values on edges\n"
+    outputs = derivative.outputs
+    known = [*names, *["kept value"] * outputs, *["cotangent"] * outputs]
+    steps = _executable_of(backward.function.last).explain(
+        topology, [known[i] for i in backward.arguments]
+    )
+    return f"backward, which recomputes the values on edges:\n{steps}"
 
 
 def _executable_of(served: _core.Executable | Derivative) -> _core.Executable:

@@ -265,6 +265,7 @@ def _trace_and_run(
         return _reference.run(call, edge_traced=False, node_traced=False)
 
     compiled = variants.find(traced)
+    compiled.title = type(kernel).__name__
     if guards is not None and guards.hold(kernel, params):
         remember(variants.shortcuts, key, _shortcut(guards, compiled, traced))
     variants.last = (compiled, topology, traced.eager_node)

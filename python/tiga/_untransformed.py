@@ -1,4 +1,4 @@
-"""Work on a graph's structure, which `torch.func` and `torch.compile` must leave alone."""
+"""Work on a graph's structure, which `torch.func`, `torch.compile` and `tg.jit` leave alone."""
 
 import functools
 import operator
@@ -11,6 +11,7 @@ from torch._C import _functorch
 from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
 from tiga import _core
+from tiga._capturing import directly
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _T = TypeVar("_T")
@@ -27,7 +28,8 @@ def untransformed(function: _Function) -> _Function:
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if not under_torch_func():
-            return function(*args, **kwargs)
+            with directly():
+                return function(*args, **kwargs)
         with temporarily_clear_interpreter_stack():
             return function(*map(_unwrapped, args), **kwargs)
 

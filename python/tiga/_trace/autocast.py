@@ -28,10 +28,10 @@ def type_settings() -> object:
     """Torch's default dtype, and autocast's if that is on. A trace holds only while they do."""
     if not torch._C._is_any_autocast_enabled():
         return torch.get_default_dtype()
-    return torch.get_default_dtype(), _lowered("cpu"), _lowered("cuda")
+    return torch.get_default_dtype(), lowered("cpu"), lowered("cuda")
 
 
-def _lowered(kind: str) -> torch.dtype | None:
+def lowered(kind: str) -> torch.dtype | None:
     return torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else None
 
 
@@ -39,10 +39,10 @@ def autocast(
     dtype: torch.dtype, like: Expr | Tensor, target: torch.dtype | None = None
 ) -> torch.dtype:
     """What autocast makes of `dtype` on the device of `like`: its low precision, or `target`."""
-    lowered = _lowered((like.scope.trace.device if isinstance(like, Expr) else like.device).type)
-    if lowered is None or not dtype.is_floating_point or dtype is torch.float64:
+    low = lowered((like.scope.trace.device if isinstance(like, Expr) else like.device).type)
+    if low is None or not dtype.is_floating_point or dtype is torch.float64:
         return dtype
-    return target or lowered
+    return target or low
 
 
 def under_cuda_autocast(entry: Rule) -> Callable[..., Any]:
@@ -53,7 +53,7 @@ def under_cuda_autocast(entry: Rule) -> Callable[..., Any]:
     def cast_first(*args: Any, **kwargs: Any) -> Any:
         dtypes = [x.dtype for x in tree_leaves((args, kwargs)) if isinstance(x, Expr | Tensor)]
         if name == "einsum":
-            target = _lowered("cuda")
+            target = lowered("cuda")
         elif name in _PROMOTED:
             target = torch.float32 if len(set(dtypes)) > 1 else None
         elif name in _IN_FLOAT32 or len(dtypes) == 1:

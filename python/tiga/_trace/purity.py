@@ -121,6 +121,18 @@ def prove(kernel: object, params: Mapping[str, object], fields: Collection[str])
     return proof.guards
 
 
+def prove_function(function: object) -> Guards | None:
+    """Likewise for a plain function of tensors and immutable values."""
+    if type(function) is not FunctionType:
+        return None
+    proof = _Proof(function, {}, ())
+    try:
+        proof.function(function, bound=False)
+    except _Unproven:
+        return None
+    return proof.guards
+
+
 class _Unproven(Exception):
     pass
 

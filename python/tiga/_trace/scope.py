@@ -18,9 +18,21 @@ from tiga._trace.expr import HALF_DTYPES, Expr, Untraceable, core_dtype, working
 # Far above any real edge() or node(), and low enough to refuse a runaway loop within a second.
 MAX_OPERATIONS = 20_000
 
-_LIBRARIES = (f"{Path(__file__).parents[1]}/", f"{Path(torch.__file__).parent}/")
+LIBRARIES = (f"{Path(__file__).parents[1]}/", f"{Path(torch.__file__).parent}/")
 _INT64 = range(-(2**63), 2**63)
 _SEED = "seed"  # a field's name has its role in front
+
+
+def user_line() -> tuple[str, int]:
+    """The file and line of the innermost call from outside Tiga and torch."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(LIBRARIES):
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+class StandIn(Tensor):
+    """Stands for a plain tensor, which will be there by the time that a program runs."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +47,7 @@ class Refusal:
 
     @staticmethod
     def here(operation: str, reason: str) -> Refusal:
-        frame = sys._getframe()
-        while frame.f_back and frame.f_code.co_filename.startswith(_LIBRARIES):
-            frame = frame.f_back
-        return Refusal(operation, reason, frame.f_code.co_filename, frame.f_lineno)
+        return Refusal(operation, reason, *user_line())
 
     def __str__(self) -> str:
         return f"{self.operation} at {self.filename}:{self.line}: {self.reason}"
@@ -213,5 +222,6 @@ def require_plain(tensor: Tensor) -> None:
     """Kernels read memory, so a tensor must mean what its memory holds."""
     if tensor.layout is not torch.strided:
         raise Untraceable(f"{tensor.layout} tensors are not compiled")
-    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__ and not is_symbolic(tensor):
+    stands_in = isinstance(tensor, StandIn) or is_symbolic(tensor)
+    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__ and not stands_in:
         raise Untraceable(f"{type(tensor).__name__} defines its own operations")

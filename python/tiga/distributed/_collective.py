@@ -13,6 +13,7 @@ from torch import Tensor
 
 from tiga import _core, _transforms
 from tiga._autograd import Backward, Derivative, Function, Input, Mask, _will_use
+from tiga._capturing import capturing
 from tiga._compiled import Compiled
 from tiga._devices import Device
 from tiga.distributed._link import Link, digest
@@ -54,6 +55,8 @@ class _Collective(Compiled):
         self._identity = digest(str(program), os.environ.get("TIGA_SPLIT_LINEAR") == "0")
 
     def __call__(self, graph: Any, inputs: Sequence[Input]) -> Sequence[Tensor]:
+        if (capture := capturing()) is not None:
+            return capture.call(self, graph, inputs)
         return _call(self, self._identity, graph, inputs)
 
     def explain(self, topology: Any) -> str:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Parameter, init
 
+from tiga._capturing import directly
 from tiga._graph import Graph
 from tiga._reducers import plain
 from tiga._untransformed import under_torch_func
@@ -76,7 +78,8 @@ class GCNConv(Layer):
         if isinstance(x, tuple | list):
             raise ValueError("x is a pair, but GCNConv needs a square graph; use SAGEConv")
         h = self.lin(arguments.ends(x)[0])
-        graph, weight, scale = self._cache or self._prepare(h, graph, edge_weight)
+        with directly() if self.cached else nullcontext():  # what is kept must hold data
+            graph, weight, scale = self._cache or self._prepare(h, graph, edge_weight)
         if scale is not None:
             scale = scale.to(h.dtype)
         nodes = present(h=h, scale=scale)

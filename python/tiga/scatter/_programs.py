@@ -154,4 +154,6 @@ def program(
         known = ", ".join(dtype.name for dtype in DTYPES)
         raise TypeError(f"src has dtype {dtype}; convert it to one of {known}")
     p = _Program(_CORE_DTYPES[dtype], features, index_type)
-    return Compiled(p.b.finish(_results(name, p, with_out)), p.names, device)
+    compiled = Compiled(p.b.finish(_results(name, p, with_out)), p.names, device)
+    compiled.title = f"scatter_{name}"
+    return compiled

@@ -193,7 +193,7 @@ def _affine(x: Expr, weight: Operand | None, bias: Operand | None) -> Expr:
     return (y if bias is None else add(y, bias)).to(x.dtype)
 
 
-def _by_channel(x: Expr, values: Tensor | None) -> Tensor | None:
+def _by_channel(x: Expr, values: Tensor | None) -> Expr | None:
     """A layer's vector, shaped to run along the first feature axis."""
     if values is None:
         return None
@@ -204,7 +204,7 @@ def _by_channel(x: Expr, values: Tensor | None) -> Tensor | None:
             f"the layer has {values.numel()} channels, but the input has shape {describe(x)}; "
             "put the channels on dim 1"
         )
-    return values.reshape(-1, *[1] * (len(x.shape) - 1))
+    return x.scope.outside(values, by_row=False).reshape((*values.shape, *[1] * (len(x.shape) - 1)))
 
 
 @rule("torch.layer_norm F.layer_norm")
@@ -274,10 +274,11 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Expr:
     if training or running_mean is None or running_var is None:
-        _uncount_batch()
+        if input.scope.method != "row":  # a whole function's capture makes the call only once
+            _uncount_batch()
         across_rows(input)
     centre, variance = _by_channel(input, running_mean), _by_channel(input, running_var)
     assert centre is not None and variance is not None
     x = _affine(require_float(input), None, -centre.detach())
-    x = _affine(x, (variance.detach() + number(eps)).rsqrt(), None)
+    x = _affine(x, 1 / (variance.detach() + scalar(variance, eps)).sqrt(), None)
     return _affine(x, _by_channel(x, weight), _by_channel(x, bias))

@@ -1,0 +1,72 @@
+"""A solver's operator: captured once, then run, transposed, or copied into the solver's loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from tiga._core import UnsupportedError
+from tiga._jit import bodies
+from tiga._jit.iteration import pull_back
+from tiga._jit.recorder import Recorder
+from tiga._jit.routine import Routine
+from tiga._jit.symbol import Layout, here
+
+
+@dataclass(frozen=True)
+class LinearMap:
+    """The routine takes a vector, and then the tensors that the function used from outside."""
+
+    routine: Routine
+    layout: Layout
+    is_transposed: bool = False
+
+    @staticmethod
+    def capture(
+        recorder: Recorder, name: str, function: Callable[[Tensor], Tensor], layout: Layout
+    ) -> tuple["LinearMap", list[Tensor]]:
+        with torch.enable_grad():  # its transpose is a gradient
+            body = bodies.capture_body(recorder, name, function, [layout])
+        if not body.structure.is_leaf() or body.layouts != [layout]:
+            raise ValueError(
+                f"{name} at {here()} returns {body.describe()} for a vector of {layout}; return "
+                "one tensor with the shape and dtype of rhs"
+            )
+        if body.routine.writes or body.routine.has_effects:
+            raise UnsupportedError(
+                f"{name} at {here()} writes to a tensor that it did not make, draws random numbers "
+                "or runs on a DistGraph; a solver needs the same map each time, on whole vectors"
+            )
+        return LinearMap(body.routine, layout), body.outside
+
+    def transposed(self) -> "LinearMap":
+        return LinearMap(self.routine, self.layout, not self.is_transposed)
+
+    def __call__(self, vector: Tensor, outside: Sequence[Tensor]) -> Tensor:
+        if not self.is_transposed:
+            return self.routine([vector, *outside])[0]
+        wanted = [True] + [False] * len(outside)
+        image = pull_back(self.routine, [torch.zeros_like(vector), *outside], wanted, [vector])[0]
+        return torch.zeros_like(vector) if image is None else image.contiguous()
+
+    def within(
+        self, recorder: Recorder, outside: Sequence[Tensor], is_symmetric: bool
+    ) -> Callable[[Tensor], Tensor]:
+        """As a function for code that `recorder` records, with which it then fuses."""
+        if self.is_transposed and not is_symmetric:
+            operation = bodies.operation_of(
+                "transpose", lambda x: [self(x[0], x[1:])], [self.layout], {}
+            )
+            return lambda vector: recorder.record(operation, [vector, *outside])[0]
+
+        def apply(vector: Tensor) -> Tensor:
+            values = self.routine.values([vector, *outside])
+            for operation, inputs, outputs, modes, _ in self.routine.nodes:
+                operands = [values[slot] for slot in inputs[: len(inputs) - len(operation.numbers)]]
+                symbols = recorder.record(operation, operands, modes._replace(grad=False))
+                values.update(zip(outputs, symbols, strict=True))
+            image: Tensor = values[self.routine.results[0]]
+            return image
+
+        return apply
