@@ -40,6 +40,17 @@ def test_python_blocks_run_with_no_unexpected_fallback(page, tmp_path, lenient):
     run(page, tmp_path)
 
 
+def test_pictures_show_the_graph_of_their_page(tmp_path):
+    script = tmp_path / "page.py"
+    script.write_text(script_of(ROOT / "docs/whole-programs.md").partition("def diffuse")[0])
+    layer = runpy.run_path(str(script))["layer"]
+    for name, fused in (("captured", False), ("fused", True)):
+        picture, text = (ROOT / f"docs/pictures/{name}.svg").read_text(), layer.dot(fused=fused)
+        arrows = re.findall(r"<title>(n\d+)&#45;&gt;(n\d+)", picture)
+        assert sorted(arrows) == sorted(re.findall(r"(n\d+) -> (n\d+)", text))
+        assert picture.count("<title>cluster") == text.count("cluster")
+
+
 def test_readme_prints_what_its_comments_say(tmp_path, capsys):
     readme = ROOT / "README.md"
     run(readme, tmp_path)

@@ -103,3 +103,15 @@ def test_shortest_paths_agree_with_scipy():
     assert 4000 < number_after("towns in reach:", output) < 5000
     assert number_after("distances unlike SciPy's:", output) == 0
     assert number_after("predecessors unlike SciPy's:", output) == 0
+
+
+def test_the_gradient_of_a_laplace_solve_on_4elt_agrees_with_finite_differences():
+    output = run("laplace.py", data_file("4elt.graph"))
+    assert output.startswith("15,606 nodes, of which 157 are fixed")
+    assert number_after("gradient differs from finite differences by", output) < 1e-5
+
+
+def test_a_rollout_of_1000_steps_recovers_its_stiffness():
+    output = run("rollout.py")
+    assert number_after("gradient differs from the unrolled loop's by", output) < 1e-9
+    assert number_after("recovered stiffness:", output) == pytest.approx(1.5, abs=1e-3)
