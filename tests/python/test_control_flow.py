@@ -215,3 +215,25 @@ def test_a_value_cannot_leave_its_body_by_a_side_door():
 
     with pytest.raises(ValueError, match=rf"made at .*{LINE} is used at .*{LINE}"):
         function(X)
+
+
+def test_a_counter_indexes_as_a_number_does():
+    x, forcing = randn(3), randn(3, 4, seed=1)
+
+    def rollout(repeat):
+        history = x.new_zeros(4, 3)
+
+        def step(y, i):
+            y = y.sin() + forcing[:, i]
+            history[i] = y
+            history[i].add_(1)
+            return y, i + 1
+
+        repeat((x, torch.tensor(0)), step, iterations=4)
+        return history
+
+    def unrolled(state, step, iterations):
+        for _ in range(iterations):
+            state = step(*state)
+
+    assert_same_to_second_order(rollout(tg.repeat), rollout(unrolled), [x, forcing])

@@ -1,9 +1,10 @@
 """What a torch call returns, shares and writes, found by making it on tensors without data."""
 
 import contextlib
+import functools
 import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -67,6 +68,16 @@ def _sources(form: Form) -> Sequence[int] | None:
     return () if name in ("detach", "data") or name.endswith("_like") or "new_" in name else None
 
 
+def _at_position_zero(index: Callable[..., Any], x: Tensor, key: Any, *value: Any) -> Any:
+    """An integer tensor with no axes indexes as a number does, and any number gives one layout."""
+
+    def plain(item: Any) -> Any:
+        is_position = isinstance(item, Tensor) and item.dtype in (torch.int32, torch.int64)
+        return 0 if is_position and item.dim() == 0 else item
+
+    return index(x, tuple(map(plain, key)) if isinstance(key, tuple) else plain(key), *value)
+
+
 def view(form: Form, layouts: Sequence[Layout]) -> Operation:
     """For a call that is known to write nothing and to keep its device, as views do.
 
@@ -88,6 +99,8 @@ def opaque(form: Form, layouts: Sequence[Layout]) -> Operation:
         if form.name not in _SPARSE_PRODUCTS or layouts[-1].strides is None:
             raise Untraceable("it takes a sparse tensor")
         asked = form._replace(function=_SPARSE_PRODUCTS[form.name])
+    elif form.function in (Tensor.__getitem__, Tensor.__setitem__):
+        asked = form._replace(function=functools.partial(_at_position_zero, form.function))
     with _without_data():
         operands = [_hollow(layout, layout.device) for layout in layouts]
         before = [(Layout.of(x), _storage(x)) for x in operands]
