@@ -237,3 +237,17 @@ def test_a_counter_indexes_as_a_number_does():
             state = step(*state)
 
     assert_same_to_second_order(rollout(tg.repeat), rollout(unrolled), [x, forcing])
+
+
+@pytest.mark.once
+def test_a_body_cannot_keep_a_number_that_it_changes():
+    time = torch.zeros(())
+
+    def step(x):
+        x = x + time.item()
+        time.add_(1)
+        return x
+
+    with pytest.raises(tg.UnsupportedError, match=r"item at .*test_control_flow.py.*the state"):
+        tg.repeat(torch.ones(2), step, iterations=3)
+    assert tg.cond(True, step, torch.sin, torch.ones(1)).item() == 1

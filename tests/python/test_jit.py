@@ -10,7 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.autograd import forward_ad
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import tiga as tg
 import tiga.scatter
@@ -420,6 +422,84 @@ def test_methods_nesting_pickling_and_threads():
 def test_torchs_transforms_take_the_function_as_it_is():
     function, x = tg.jit(lambda x: (x.sin() * x).sum()), randn(3).detach()
     assert_close(torch.func.grad(function)(x), x.cos() * x + x.sin())
+
+
+@once
+@pytest.mark.parametrize(
+    "inner",
+    [
+        lambda x, w: torch.func.grad(lambda y: weighted(GRAPH, y, w).sin().sum())(x),
+        lambda x, w: torch.vmap(torch.func.grad(lambda y: (y * w[0]).sin().sum()), in_dims=1)(x),
+        lambda x, w: torch.func.vjp(lambda y: y.sin() * w[0], x)[1](x + 1)[0],
+        lambda x, w: tangent_of(lambda y: y.sin() * w[0], x),
+    ],
+)
+def test_torchs_transforms_inside_the_function(inner):
+    leaves = randn(4, 3), randn(5, 1, seed=1)
+
+    def function(x, w):
+        return inner(x * 2, w.exp()) * 3
+
+    assert_same_to_second_order(tg.jit(function)(*leaves), function(*leaves), leaves)
+
+
+def tangent_of(function, x):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(function(forward_ad.make_dual(x, x.cos()))).tangent
+
+
+@once
+def test_a_tangent_survives_beside_a_result_that_needs_a_gradient():
+    x, w = randn(4, 3).detach(), randn(4, 3, seed=1)
+
+    def function(x):
+        y = x.sin()
+        z = y * w
+        return y.cumsum(0) + z.cumsum(0)
+
+    assert_close(tangent_of(tg.jit(function), x), tangent_of(function, x))
+    inside = tg.jit(lambda y: forward_ad.unpack_dual(y.sin()).tangent * y)
+    assert_close(tangent_of(inside, x), x.cos() ** 3)
+
+
+@once
+def test_a_size_found_from_the_data_is_never_stale():
+    function, x = tg.jit(lambda x, mask: x / x[mask].shape[0]), torch.ones(4)
+    assert [function(x, torch.arange(4) < n)[0].item() for n in (1, 2, 4)] == [1, 0.5, 0.25]
+
+
+@once
+def test_a_checkpoint_inside_that_also_prepares_a_weight():
+    leaves = x, w = randn(3, 3), randn(3, 3, seed=1)
+
+    def function(x):
+        return checkpoint(lambda y: y.sin() * w.exp(), x * 2, use_reentrant=False)
+
+    assert_same_to_second_order(tg.jit(function)(x), (x * 2).sin() * w.exp(), leaves)
+
+
+@once
+def test_lazy_layers_start_as_they_would_without_it():
+    def first_call(wrap):
+        torch.manual_seed(0)
+        layers = torch.nn.LazyLinear(3), torch.nn.LazyBatchNorm1d(), torch.nn.LazyLinear(2)
+        return wrap(torch.nn.Sequential(torch.nn.Dropout(), *layers).double())(randn(4, 3))
+
+    assert_close(first_call(tg.jit), first_call(lambda net: net))
+
+
+@once
+def test_a_default_dtype_holds_for_the_operations_under_it():
+    @tg.jit
+    def function(ids):
+        torch.set_default_dtype(torch.float64)
+        try:
+            return torch.special.i0(ids)
+        finally:
+            torch.set_default_dtype(torch.float32)
+
+    assert_close(function(torch.arange(3)), torch.special.i0(torch.arange(3.0).double()))
+    assert torch.get_default_dtype() is torch.float32
 
 
 @once

@@ -7,17 +7,17 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
-from torch._compile import _disable_dynamo
 from torch.utils import _pytree as pytree
 
 from tiga._capturing import capturing, paused
 from tiga._core import UnsupportedError
 from tiga._jit.capture import Capture
-from tiga._jit.modes import is_transformed
+from tiga._jit.modes import graph_break, is_transformed
 from tiga._jit.operation import Kind, Operation
 from tiga._jit.recorder import Recorder
 from tiga._jit.routine import Routine
 from tiga._jit.symbol import Layout, here, memory_of
+from tiga._jit.tape import Tape
 from tiga._trace.scope import user_line
 
 _P = ParamSpec("_P")
@@ -30,21 +30,16 @@ MAX_DEPTH = 32
 def captured(function: Callable[Concatenate[Recorder, _P], _R]) -> Callable[_P, _R]:
     """Gives a function the recorder of the capture that is under way, or of one of its own."""
 
-    @_disable_dynamo
-    def alone(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        return call(*args, **kwargs)
-
+    @graph_break
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        if torch.compiler.is_dynamo_compiling():
-            return alone(*args, **kwargs)
-        capture = capturing()
-        if capture is not None:
-            return function(capture.recorder, *args, **kwargs)
         if is_transformed():
             raise UnsupportedError(
                 f"branches, loops and solvers (at {here()}) do not run under torch.func or torch's "
                 "tracers; use torch.autograd.grad, which works to any order, or a Python loop"
             )
+        capture = capturing()
+        if capture is not None:
+            return function(capture.recorder, *args, **kwargs)
         own = Capture()
         return own.run(functools.partial(function, own.recorder, *args, **kwargs))
 
@@ -100,10 +95,21 @@ def capture_body(
             is_own = tape.owns(leaf) and memory_of(leaf) not in taken
             results.append(leaf if is_own else leaf.clone(memory_format=torch.contiguous_format))
             taken.add(memory_of(results[-1]))
+        if parameters:  # a branch runs at most once
+            _refuse_stale_reads(tape)
         with paused():
             routine = Routine(tape, results)
         outside, tape.outside = list(tape.outside.values()), {}
         return Body(routine, outside, structure, list(map(Layout.of, results)))
+
+
+def _refuse_stale_reads(tape: Tape) -> None:
+    stale = [call for memory, (_, call) in tape.read.items() if memory in tape.written]
+    if stale:
+        raise UnsupportedError(
+            f"{stale[0]} reads the data of a tensor that the loop's body writes to, but "
+            "the body is captured once and would keep the first value; make it part of the state"
+        )
 
 
 def operation_of(

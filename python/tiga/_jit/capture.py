@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 
 from tiga import _core
@@ -21,10 +22,11 @@ from tiga._core import UnsupportedError
 from tiga._jit import kernel_call, queries
 from tiga._jit.call import Form
 from tiga._jit.describe import describe
-from tiga._jit.modes import forward_mode, is_in_function
+from tiga._jit.modes import forward_mode, graph_break, is_in_function
 from tiga._jit.operation import Kind, Operation
 from tiga._jit.probe import GIVES_NO_TENSOR
 from tiga._jit.recorder import Recorder
+from tiga._jit.surroundings import Surroundings
 from tiga._jit.symbol import Layout, Symbol, here, memory_of
 from tiga._trace.value import Traced
 
@@ -40,6 +42,7 @@ class Capture(TorchFunctionMode):
         self._counts = counts
         self._calls: dict[Hashable, Operation] = {}
         self._is_direct = False
+        self._surroundings = Surroundings()
 
     def run(self, function: Callable[[], _T]) -> _T:
         """Captures the function, runs what it recorded, and returns its result."""
@@ -61,14 +64,15 @@ class Capture(TorchFunctionMode):
         finally:
             self._is_direct = before
 
+    @graph_break
     def call(
         self, compiled: Function, graph: _core.AnyGraph, inputs: Sequence[Input]
     ) -> Sequence[Tensor]:
         """Takes the place of a kernel's call."""
         assert isinstance(compiled, Compiled)
         operands = [x for x in inputs if isinstance(x, Tensor)]
-        if self._is_direct or is_in_function():
-            with paused():
+        if self._cannot_wait(operands):
+            with paused(), self._surroundings.first_hooks():
                 values = iter(self._at_once(compiled.title, operands))
                 return compiled(
                     graph, [next(values) if isinstance(x, Tensor) else x for x in inputs]
@@ -78,6 +82,7 @@ class Capture(TorchFunctionMode):
             self._calls[key] = kernel_call.describe(compiled, graph, inputs)
         return self.recorder.record(self._calls[key], operands)
 
+    @graph_break
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
@@ -90,14 +95,17 @@ class Capture(TorchFunctionMode):
         if func in queries.OF_LAYOUT:
             with torch._C.DisableTorchFunctionSubclass() if Symbol in types else _NOTHING:
                 return func(*map(recorder.checked, args), **kwargs)
-        if func == queries.REQUIRES_GRAD:
+        if func == queries.REQUIRES_GRAD and not self._surroundings.is_transformed(args):
             return recorder.requires_grad(recorder.checked(args[0]))
+        with self._surroundings.first_hooks():
+            return self._answer(*Form.split(func, args, kwargs))
 
-        form, given = Form.split(func, args, kwargs)
+    def _answer(self, form: Form, given: list[Tensor]) -> Any:
+        recorder = self.recorder
         operands = list(map(recorder.checked, given))
-        if self._is_direct or is_in_function():
+        if self._cannot_wait(given):
             result = form.call(self._at_once(form.name, given))
-        elif func in queries.READS:
+        elif form.function in queries.READS:
             if any(map(recorder.is_traced, operands)):
                 queries.refuse_for_user(form)
             result = form.call(recorder.for_reading(operands, form.name))
@@ -111,6 +119,10 @@ class Capture(TorchFunctionMode):
     def _take(self, form: Form, operands: list[Tensor]) -> Any:
         recorder = self.recorder
         tape = recorder.tapes[-1]
+        if any(map(is_lazy, operands)):
+            return self._interrupt(form, operands, "it initialises a lazy layer on its first call")
+        if form.function is torch._unpack_dual:
+            return self._interrupt(form, operands, "only the data has a tangent")
         if any(type(x) not in _PLAIN for x in operands):
             return self._interrupt(form, operands, "it takes a subclass of Tensor")
         is_constant = not tape.is_body and not any(map(recorder.is_traced, operands))
@@ -155,9 +167,15 @@ class Capture(TorchFunctionMode):
             result = form.call(values)
         return self.recorder.mark(result, form.name) if is_traced else result
 
+    def _cannot_wait(self, operands: Sequence[Tensor]) -> bool:
+        return self._is_direct or is_in_function() or self._surroundings.is_transformed(operands)
+
     def _at_once(self, name: str, operands: Sequence[Tensor]) -> list[Tensor]:
         if self._is_direct:
             return self.recorder.for_reading(operands, name)
+        if self._surroundings.is_transformed(operands):
+            self.recorder.for_anything((), name, "it is under torch.func or a dual_level")
+            return [self._surroundings.rewrapped(x, self.recorder.checked) for x in operands]
         # Autograd has already taken the inputs of the custom Function that this is in.
         if any(type(x) is Symbol and x._tape.may_require_grad(x) for x in operands):
             raise UnsupportedError(

@@ -16,7 +16,7 @@ from tiga._graph import Graph
 from tiga._jit import inspect as views
 from tiga._jit.capture import Capture
 from tiga._jit.modes import is_transformed
-from tiga._jit.recorder import Stage
+from tiga._jit.recorder import Recorder, Stage
 from tiga._jit.routine import Routine
 from tiga._jit.shortcut import Shortcut, key_of
 from tiga._trace.purity import prove_function
@@ -76,20 +76,20 @@ class Jitted(Generic[_P, _R]):
         # Guards are taken before the capture and checked after it, since a thread may step in.
         guards = None if key is None else prove_function(self._function)
         history.is_unproven |= key is not None and guards is None
-        result, stages = self._captured(args, kwargs)
-        history.add(stages)
+        result, recorder = self._captured(args, kwargs)
+        history.add(recorder.stages)
         if guards is not None and guards.hold(self._function, {}):
-            remember(history.shortcuts, key, Shortcut.of(guards, stages, args, result))
+            remember(history.shortcuts, key, Shortcut.of(guards, recorder, args, result))
         return result
 
-    def _captured(self, args: Any, kwargs: Any) -> tuple[_R, Sequence[Stage]]:
+    def _captured(self, args: Any, kwargs: Any) -> tuple[_R, Recorder]:
         named = self._arguments(args, kwargs)
         graphs = [x for _, x in named if isinstance(x, Graph)]
         capture = Capture(frozenset(n for x in graphs for n in (x.num_src, x.num_dst, x.num_edges)))
         for name, x in named:
             if isinstance(x, Tensor):
                 capture.recorder.mark(x, name)
-        return capture.run(lambda: self._function(*args, **kwargs)), capture.recorder.stages
+        return capture.run(lambda: self._function(*args, **kwargs)), capture.recorder
 
     def __get__(self, instance: object, owner: type | None = None) -> "Jitted[..., _R]":
         if instance is None or not inspect.isfunction(self._function):

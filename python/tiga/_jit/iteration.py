@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from tiga._devices import HOST
+from tiga._jit.modes import has_tangents
 from tiga._jit.routine import Routine
 
 # Up to this many iterations keep all that their gradient needs, which saves running them twice.
@@ -33,7 +33,7 @@ class Loop:
         """The state after one to `limit` iterations, and whether the condition still holds."""
         # What writes outside its state, or talks to other ranks, must not run twice.
         repeatable = not self.body.is_collective and all(i < self.width for i in self.body.writes)
-        if limit <= SHORT_LOOP or not (repeatable and _records(state, outside)) or _has_tangents():
+        if limit <= SHORT_LOOP or not (repeatable and _records(state, outside)) or has_tangents():
             state, _, goes_on = self.advance(state, outside, limit)
             return state, goes_on
         done, goes_on = 0, True
@@ -55,7 +55,7 @@ class Loop:
         state = [
             self.copies([x])[0] if i in written else x.contiguous() for i, x in enumerate(state)
         ]
-        if not (_records(state, outside) or _has_tangents()) and (
+        if not (_records(state, outside) or has_tangents()) and (
             found := self._in_core(state, outside, limit)
         ):
             return found
@@ -93,10 +93,6 @@ class Loop:
 
 def _records(state: Sequence[Tensor], outside: Sequence[Tensor]) -> bool:
     return torch.is_grad_enabled() and any(x.requires_grad for x in (*state, *outside))
-
-
-def _has_tangents() -> bool:
-    return forward_ad._current_level >= 0
 
 
 class _Stretch:

@@ -1,14 +1,18 @@
 """Torch's modes, which an operation must run under although it runs later."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, ParamSpec, TypeVar
 
 import torch
-from torch.autograd.forward_ad import _set_fwd_grad_enabled
+from torch._compile import _disable_dynamo
+from torch.autograd import forward_ad
 
 from tiga._trace.autocast import lowered
 
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 _KINDS = ("cpu", "cuda")
 
 
@@ -16,11 +20,13 @@ class Modes(NamedTuple):
     grad: bool
     inference: bool
     autocast: tuple[torch.dtype | None, ...]
+    default_dtype: torch.dtype
 
     @staticmethod
     def now() -> "Modes":
         casts = tuple(map(lowered, _KINDS)) if torch._C._is_any_autocast_enabled() else (None, None)
-        return Modes(torch.is_grad_enabled(), torch.is_inference_mode_enabled(), casts)
+        grad, inference = torch.is_grad_enabled(), torch.is_inference_mode_enabled()
+        return Modes(grad, inference, casts, torch.get_default_dtype())
 
     def applied(self, now: "Modes") -> contextlib.AbstractContextManager[object]:
         return contextlib.nullcontext() if self == now else self._in_place_of(now)
@@ -34,15 +40,35 @@ class Modes(NamedTuple):
             for kind, dtype, other in zip(_KINDS, self.autocast, now.autocast, strict=True):
                 if dtype is not other:
                     stack.enter_context(torch.autocast(kind, dtype, enabled=dtype is not None))
+            if self.default_dtype is not now.default_dtype:
+                stack.callback(torch.set_default_dtype, now.default_dtype)
+                torch.set_default_dtype(self.default_dtype)
             yield
 
 
-forward_mode: Callable[[bool], contextlib.AbstractContextManager[None]] = _set_fwd_grad_enabled
+forward_mode: Callable[[bool], contextlib.AbstractContextManager[None]] = (
+    forward_ad._set_fwd_grad_enabled
+)
+
+
+def has_tangents() -> bool:
+    return forward_ad._current_level >= 0
 
 
 def is_in_function() -> bool:
     """Autograd turns forward mode off around a custom Function, and nothing else shows it."""
     return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
+
+
+def graph_break(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Hides a function from `torch.compile`, without importing Dynamo for those who use neither."""
+    hidden: Callable[_P, _R] = _disable_dynamo(function)
+
+    @functools.wraps(function)
+    def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        return (hidden if torch.compiler.is_dynamo_compiling() else function)(*args, **kwargs)
+
+    return call
 
 
 def is_transformed() -> bool:

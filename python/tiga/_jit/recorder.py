@@ -11,6 +11,7 @@ from typing import Any, NoReturn, TypeVar
 
 import torch
 from torch import Tensor
+from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 from torch.utils import _pytree as pytree
 
 from tiga._capturing import paused
@@ -42,6 +43,8 @@ class Recorder:
         self.tapes = [Tape(is_body=False)]
         """That of the present stage, and then those of the bodies that are open."""
         self.stages: list[Stage] = []
+        self.has_used_data = False
+        """Whether a call was given data, on which all that follows it may depend."""
         self._marked: dict[int, tuple[Tensor, str]] = {}
         self._settled: list[Symbol] = []
         self._draws = Draws()
@@ -92,18 +95,22 @@ class Recorder:
 
     def for_reading(self, operands: Sequence[Tensor], name: str) -> list[Tensor]:
         """The operands with their data, for a call that changes none of them."""
+        self.has_used_data = True
         for x in map(self.checked, operands):
             tapes = [x._tape] if type(x) is Symbol else self._writers(x)
             if any(tape.is_body for tape in tapes):
                 _refuse_in_body(name, "it needs the data")
             if tapes:
                 self._end_stage(name, "it needs the data")
+            for tape in self.tapes[1:]:
+                tape.read.setdefault(memory_of(x), (x, f"{name} at {here()}"))
         return list(map(self.checked, operands))
 
     def for_anything(self, operands: Sequence[Tensor], name: str, reason: str) -> list[Tensor]:
         """Likewise for a call of unknown effects, which all that came before must precede."""
         if len(self.tapes) > 1:
             _refuse_in_body(name, reason)
+        self.has_used_data = True
         self._end_stage(name, reason)
         return list(map(self.checked, operands))
 
@@ -133,7 +140,8 @@ class Recorder:
         if not tape.nodes:
             self.tapes[0] = tape.successor()
             return
-        self._run_stage([x for reference in tape.symbols if (x := reference()) is not None])
+        with temporarily_clear_interpreter_stack():  # it was recorded outside torch.func
+            self._run_stage([x for reference in tape.symbols if (x := reference()) is not None])
         self.stages[-1].ended_by = name, user_line(), reason
 
     def _run_stage(self, symbols: Sequence[Symbol]) -> None:

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from tiga import _core, _devices
 from tiga._compiled import Compiled
-from tiga._jit.modes import Modes
+from tiga._jit.modes import Modes, has_tangents
 from tiga._jit.operation import Kind
 from tiga._variants import remember
 
@@ -112,6 +113,13 @@ def _plan_for(tape: Tape, ends: tuple[Any, ...], graphs: dict[Any, int]) -> Plan
     return plan
 
 
+def _without_gradient(x: Tensor) -> Tensor:
+    """`detach()` alone would drop its tangent too."""
+    duals: Any = forward_ad
+    tangent = duals.unpack_dual(x).tangent if has_tangents() else None
+    return x.detach() if tangent is None else duals.make_dual(x.detach(), tangent)
+
+
 class Routine:
     """It takes the tape's parameters and then its outside tensors, and keeps none of them."""
 
@@ -148,7 +156,7 @@ class Routine:
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
         """Runs with gradients on or off as they are now, but for nodes that the code set apart."""
         now, values = Modes.now(), self.values(inputs)
-        usual = Modes(now.grad, now.inference, self.modes.autocast)
+        usual = Modes(now.grad, now.inference, self.modes.autocast, self.modes.default_dtype)
         for step, site in zip(self.plan.steps, self.sites, strict=True):
             node = self.nodes[step.nodes[0]]
             modes = node.modes
@@ -176,7 +184,7 @@ class Routine:
         else:
             for slot, output in zip(step.outputs, step.compiled(site, inputs), strict=True):
                 is_constant = output.requires_grad and not self._requires_grad[slot]
-                values[slot] = output.detach() if is_constant else output
+                values[slot] = _without_gradient(output) if is_constant else output
         for slot in step.releases:
             del values[slot]
 

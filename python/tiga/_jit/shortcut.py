@@ -10,7 +10,7 @@ from torch.utils import _pytree as pytree
 
 from tiga._jit.describe import settings_for
 from tiga._jit.modes import Modes
-from tiga._jit.recorder import Stage
+from tiga._jit.recorder import Recorder, Stage
 from tiga._jit.routine import environment
 from tiga._trace.purity import Guards, is_immutable
 
@@ -45,14 +45,14 @@ class Shortcut:
 
     @staticmethod
     def of(
-        guards: Guards, stages: Sequence[Stage], args: Sequence[Any], result: Any
+        guards: Guards, recorder: Recorder, args: Sequence[Any], result: Any
     ) -> "Shortcut | None":
-        """There is none where an input or a result was made outside the routine."""
+        """There is none if the capture saw data, or made an input or a result by itself."""
         leaves, structure = pytree.tree_flatten(result)
         places = {id(x): position for position, x in enumerate(args)}
-        stage = stages[0]
+        stage = recorder.stages[0]
         if (
-            len(stages) > 1
+            recorder.has_used_data
             or len(leaves) != len(stage.routine.results)
             or not places.keys() >= set(stage.sources)
         ):

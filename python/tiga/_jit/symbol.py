@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import torch
 from torch import Tensor
+from torch.nn.parameter import is_lazy
 from torch.utils._pytree import tree_leaves
 
 from tiga._core import UnsupportedError
@@ -107,7 +108,8 @@ def memory_of(tensor: Tensor) -> Hashable:
     """The same for a tensor and all its views."""
     if type(tensor) is Symbol:
         return tensor._memory
-    address = tensor.untyped_storage().data_ptr() if tensor.layout is torch.strided else 0
+    has_storage = not is_lazy(tensor) and tensor.layout is torch.strided
+    address = tensor.untyped_storage().data_ptr() if has_storage else 0
     return address or ("of its own", id(tensor))
 
 

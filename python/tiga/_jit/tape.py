@@ -42,6 +42,8 @@ class Tape:
 
         self.touched: dict[Hashable, int] = {}
         self.written: set[Hashable] = set()
+        self.read: dict[Hashable, tuple[Tensor, str]] = {}
+        """By memory, the tensors whose data a body took as it was captured, and the calls."""
         self.has_effects = False
         self._unshared: set[Hashable] = set()
         self._given_grad: set[Hashable] = set()
