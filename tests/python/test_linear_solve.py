@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 import tiga as tg
@@ -127,3 +128,17 @@ ONES = torch.ones(3)
 def test_mistakes(operator, rhs, options, error, message):
     with pytest.raises(error, match=message):
         tg.linear_solve(operator, rhs, **options)
+
+
+@pytest.mark.once
+def test_a_tangent_and_its_gradient():
+    leaves = noise, rhs = randn(4, 4), randn(4, seed=1)
+    order = torch.arange(4)
+
+    def tangent(solve):
+        with forward_ad.dual_level():
+            matrix = 9 * torch.eye(4) + forward_ad.make_dual(noise, noise.cos())
+            return forward_ad.unpack_dual(solve(matrix, forward_ad.make_dual(rhs, rhs**2))).tangent
+
+    found = tangent(lambda a, b: tg.linear_solve(lambda u: (a @ u)[order], b, method="bicgstab").x)
+    assert_same_to_second_order(found, tangent(lambda a, b: a.inverse() @ b), leaves)

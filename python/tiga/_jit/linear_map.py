@@ -50,6 +50,21 @@ class LinearMap:
         image = pull_back(self.routine, [torch.zeros_like(vector), *outside], wanted, [vector])[0]
         return torch.zeros_like(vector) if image is None else image.contiguous()
 
+    def variation(
+        self, vector: Tensor, outside: Sequence[Tensor], tangents: Sequence[Tensor | None]
+    ) -> Tensor:
+        """How the image of `vector` moves with the outside tensors: their gradient, transposed."""
+        wanted = [x.is_floating_point() and x.layout is torch.strided for x in outside]
+
+        def gradients(seed: Sequence[Tensor]) -> list[Tensor]:
+            found = pull_back(lambda inputs: [self(vector, inputs)], outside, wanted, seed)
+            return [vector.new_zeros(()) if x is None else x for x in found]
+
+        zeros = torch.zeros_like(vector)
+        seeds = [x if flag else None for x, flag in zip(tangents, wanted, strict=True)]
+        change = pull_back(gradients, [zeros], [True], seeds)[0]
+        return zeros if change is None else change
+
     def within(
         self, recorder: Recorder, outside: Sequence[Tensor], is_symmetric: bool
     ) -> Callable[[Tensor], Tensor]:

@@ -16,6 +16,7 @@ from tiga._jit.iteration import pull_back
 from tiga._jit.krylov import METHODS
 from tiga._jit.linear_map import LinearMap
 from tiga._jit.loops import as_count
+from tiga._jit.modes import graph_break
 from tiga._jit.recorder import Recorder
 from tiga._jit.symbol import Layout, here
 from tiga._trace.scope import user_line
@@ -36,6 +37,7 @@ class Solution(NamedTuple):
     """The norm of `rhs - operator(x)`, computed afresh, over that of `rhs`."""
 
 
+@graph_break
 def linear_solve(
     operator: Callable[[Tensor], Tensor],
     rhs: Tensor,
@@ -227,8 +229,16 @@ class _Solve(torch.autograd.Function):
         report.append(x.new_tensor(residual))
         ctx.system = system
         ctx.save_for_backward(x, *outside)
+        ctx.save_for_forward(x, *outside)
         ctx.mark_non_differentiable(*report)
         return x, *report
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, change: Tensor, *tangents: Tensor) -> tuple[Tensor | None, ...]:
+        """With A x = b, x's tangent solves A dx = db - dA x."""
+        x, *outside = ctx.saved_tensors
+        change = change - ctx.system.operator.variation(x, outside, tangents)
+        return _Solve.apply((ctx.system, None), change, *outside)[0], None, None, None  # type: ignore[no-untyped-call]
 
     @staticmethod
     def backward(ctx: Any, cotangent: Tensor, *_: Tensor) -> tuple[Tensor | None, ...]:
