@@ -217,6 +217,7 @@ def test_a_value_cannot_leave_its_body_by_a_side_door():
         function(X)
 
 
+@pytest.mark.once
 def test_a_counter_indexes_as_a_number_does():
     x, forcing = randn(3), randn(3, 4, seed=1)
 

@@ -390,6 +390,15 @@ def test_a_custom_function_never_loses_its_backward():
     with pytest.raises(tg.UnsupportedError, match=r"custom autograd.Function.*test_jit.py"):
         tg.jit(lambda x: Reversed.apply(x * 2))(x)
 
+    @tg.jit
+    def in_forward_mode(x):
+        y = x * 2
+        with forward_ad.dual_level():
+            return Reversed.apply(y)
+
+    with pytest.raises(tg.UnsupportedError, match=r"custom autograd.Function"):
+        in_forward_mode(x)
+
 
 @tg.jit
 def doubled(x):

@@ -173,16 +173,18 @@ class Capture(TorchFunctionMode):
     def _at_once(self, name: str, operands: Sequence[Tensor]) -> list[Tensor]:
         if self._is_direct:
             return self.recorder.for_reading(operands, name)
-        if self._surroundings.is_transformed(operands):
-            self.recorder.for_anything((), name, "it is under torch.func or a dual_level")
-            return [self._surroundings.rewrapped(x, self.recorder.checked) for x in operands]
         # Autograd has already taken the inputs of the custom Function that this is in.
-        if any(type(x) is Symbol and x._tape.may_require_grad(x) for x in operands):
+        if is_in_function() and any(
+            type(x) is Symbol and x._tape.may_require_grad(x) for x in operands
+        ):
             raise UnsupportedError(
                 f"a custom autograd.Function, which calls {name} at {here()}, cannot be captured, "
                 "since its backward() would be lost; apply it outside the captured function, or "
                 "make it an operator with torch.library.custom_op"
             )
+        if self._surroundings.is_transformed(operands):
+            self.recorder.for_anything((), name, "it is under torch.func or a dual_level")
+            return [self._surroundings.rewrapped(x, self.recorder.checked) for x in operands]
         return self.recorder.for_anything(operands, name, "it is in a custom autograd.Function")
 
 
