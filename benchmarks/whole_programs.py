@@ -1,6 +1,6 @@
 """Measures whole functions under `tg.jit`, loops and the solver, each beside what it replaces.
 
-calls      four reductions of one field on one graph, with and without tg.jit
+calls      four reductions on one graph, of one field or of four, with and without tg.jit
 maths      (a + b) * c, and evaluation BatchNorm with ReLU, beside torch.compile
 compiling  the first call of those, in a new process with empty caches
 cg         an iteration of conjugate gradients on a square mesh, beside SciPy
@@ -86,9 +86,16 @@ def calls(scale: float) -> None:
     def function(x: torch.Tensor) -> torch.Tensor:
         return torch.cat([kernel(graph=g, src={"x": x}) for kernel in kernels], 1)
 
-    for width in (16, 64):
-        inputs = [torch.randn(edges.n, width)]
-        compare(f"four calls, {width} wide", "plain", function, tg.jit(function), inputs, 1.5)
+    def apart(*fields: torch.Tensor) -> torch.Tensor:
+        a, b, c, d = (
+            kernel(graph=g, src={"x": x}) for kernel, x in zip(kernels, fields, strict=True)
+        )
+        return (a * b + c * d).tanh()
+
+    for width in (1, 16, 64):
+        inputs = [torch.randn(edges.n, width) for _ in kernels]
+        compare(f"one field of {width}", "plain", function, tg.jit(function), inputs[:1], 1.5)
+        compare(f"four fields of {width}", "plain", apart, tg.jit(apart), inputs, 1.5)
 
 
 def maths_case(name: str, scale: float) -> tuple[Callable, list[torch.Tensor]]:

@@ -49,7 +49,7 @@ struct Graph {
   /// By value. None is numbered higher than the values are.
   std::vector<Memory> memory;
   std::vector<Value> results;
-  /// Results to which the caller may ask for a gradient. What reads one must be a step of its own.
+  /// Values to which a gradient may be asked for. What reads one must be a step of its own.
   std::vector<Value> exposed;
   /// Whether it is the body of a loop, whose results are used together and whose every step counts.
   bool is_body = false;

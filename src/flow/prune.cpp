@@ -8,6 +8,7 @@ namespace tiga::flow {
 Graph merge_repeats(Graph graph) {
   std::vector<bool> is_own = written_memory(graph);
   for (const Value result : graph.results) is_own[graph.memory_of(result)] = true;
+  for (const Value exposed : graph.exposed) is_own[graph.memory_of(exposed)] = true;
   const auto has_own_memory = [&](Value value) -> bool { return is_own[graph.memory_of(value)]; };
 
   std::vector<Value> first(graph.memory.size());

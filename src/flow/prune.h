@@ -6,7 +6,7 @@
 namespace tiga::flow {
 
 /// Readers of a repeated node read its first occurrence, unless a write comes between the two. A
-/// value that is returned or written to keeps memory of its own.
+/// value that is returned, exposed or written to keeps memory of its own.
 Graph merge_repeats(Graph graph);
 
 /// Keeps the inputs, the effects, the writes that the caller or a later node can see, and what

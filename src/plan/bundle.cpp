@@ -5,11 +5,16 @@
 #include <map>
 
 #include "ir/builder.h"
+#include "support/arithmetic.h"
 
 namespace tiga::plan {
 namespace {
 
 using namespace ir;
+
+/// Lines that follow each other come from memory together. With three of five arrays of one line
+/// each side by side, a traversal takes 41 ms and not 56.
+constexpr std::int64_t kMostLines = 4;
 
 /// Node values of one element type.
 struct Bundle {
@@ -34,17 +39,18 @@ std::vector<Bundle> find_bundles(const Plan& plan, std::int64_t line) {
   PerValue<bool> free = find_early(program);
   std::vector<Bundle> bundles;
   for (const Step& step : plan.steps) {
-    std::map<DType, Bundle> by_dtype;
+    std::map<std::pair<DType, bool>, Bundle> by_kind;
     for (const Value value : step.computes) {
       const Node& node = program[value];
       if (node.op != Op::Gather || node.attrs.map == step.map || !free[node.operands[0]]) continue;
       const std::int64_t bytes = node.type.bytes();
-      Bundle& bundle = by_dtype[node.type.dtype];
-      if (2 * bytes > line || bundle.bytes + bytes > line) continue;
+      const bool shares_line = 2 * bytes <= line;
+      Bundle& bundle = by_kind[{node.type.dtype, shares_line}];
+      if (bytes > line || bundle.bytes + bytes > (shares_line ? 1 : kMostLines) * line) continue;
       bundle.members.push_back(node.operands[0]);
       bundle.bytes += bytes;
     }
-    for (const auto& [dtype, bundle] : by_dtype) {
+    for (const auto& [kind, bundle] : by_kind) {
       // A bundle of arrays that the caller made would cost a step of its own.
       const auto is_written = [&](Value x) {
         return !is_given(program[x]) && std::ranges::binary_search(step.reads, x);
@@ -57,8 +63,8 @@ std::vector<Bundle> find_bundles(const Plan& plan, std::int64_t line) {
   return bundles;
 }
 
-/// The same values, as windows on one whose rows never straddle two lines.
-std::vector<Value> side_by_side(Builder& b, std::vector<Value> values) {
+/// The same values, as windows on one whose rows take as few lines as they can.
+std::vector<Value> side_by_side(Builder& b, std::vector<Value> values, std::int64_t line) {
   std::vector<Value> parts;
   Type padding = b.type(values[0]);
   std::int64_t size = 0;
@@ -66,7 +72,8 @@ std::vector<Value> side_by_side(Builder& b, std::vector<Value> values) {
     parts.push_back(b.reshape(value, {b.type(value).size()}));
     size += b.type(value).size();
   }
-  padding.shape = {static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(size)) - size};
+  const auto whole_powers = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(size));
+  padding.shape = {std::min(whole_powers, round_up(size, line / size_of(padding.dtype))) - size};
   parts.push_back(b.filled({}, padding));
   // The builder would see through a slice of a bare concatenation.
   const Value whole = b.stop_gradient(b.concat(parts, 0));
@@ -89,7 +96,7 @@ std::optional<Program> bundle_gathers(const Plan& plan, std::int64_t line) {
   PerValue<Value> window(program);
   for (const Bundle& bundle : bundles) {
     const std::vector<Value> windows =
-        side_by_side(builder, copy(builder, program, bundle.members));
+        side_by_side(builder, copy(builder, program, bundle.members), line);
     for (std::size_t i = 0; i < windows.size(); ++i) window[bundle.members[i]] = windows[i];
   }
   const auto gather_windows = [&](Builder& b, Value value, const Image&) {

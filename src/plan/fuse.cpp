@@ -4,6 +4,7 @@
 
 #include "ir/cost.h"
 #include "plan/memory.h"
+#include "plan/rivals.h"
 #include "support/error.h"
 
 namespace tiga::plan {
@@ -108,6 +109,7 @@ class Fuser {
       }
     }
     if (!best) bug("no step can run");
+    best->writes = without_rivals(program_, *best, made_, prices_.line);
     return *best;
   }
 

@@ -35,7 +35,7 @@ Plan make_plan(ir::Program program, const Prices& prices) {
   Plan plan = cut(std::move(program));
   // Only the steps say which gathers are at random.
   if (auto bundled = bundle_gathers(plan, prices.line)) plan = cut(std::move(*bundled));
-  mark_sweeps(plan);
+  mark_sweeps(plan, prices.line);
   verify(plan);
   return plan;
 }

@@ -26,6 +26,9 @@ struct Step {
   /// Whether it needs of the traversal before it only the same rows. It is then a further *sweep*
   /// of that traversal, and visits each few rows again while they are in the cache.
   bool is_sweep = false;
+  /// Whether it and the sweep before it gather different wide arrays. Where neighbours lie far
+  /// apart it then waits for that one to end, so that each has the whole cache.
+  bool is_rival = false;
 
   /// Whether `node` is a sum to the rows' neighbours, which the step adds up through a bounded
   /// buffer of edges.
@@ -57,8 +60,8 @@ struct Prices {
   ir::Cost scatter = 0;
   /// Reading an edge field out of order, for one edge, beyond what scattering would cost.
   ir::Cost disorder = 0;
-  /// The bytes that any read at random brings in. Zero keeps narrow node values in their own
-  /// arrays.
+  /// The bytes that any read at random brings in. Zero plans for no cache: narrow node values keep
+  /// their own arrays, and no reductions are rivals.
   std::int64_t line = 0;
   /// Whether there is room for a narrow value of every edge.
   bool stores_on_edges = true;

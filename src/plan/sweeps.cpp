@@ -7,10 +7,6 @@ namespace {
 
 using namespace ir;
 
-/// Sweeps that gather different arrays with rows of this many bytes would halve each other's cache.
-/// Dot-product attention with 24 MiB each of keys and values is 20% faster apart, on Zen 4.
-constexpr std::int64_t kWideRow = 128;
-
 /// The arrays that a traversal reads at its edges' far ends, in order.
 std::vector<Value> read_from_neighbours(const Program& program, const Step& step) {
   std::vector<Value> gathered;
@@ -25,21 +21,16 @@ std::vector<Value> read_from_neighbours(const Program& program, const Step& step
   return arrays;
 }
 
-bool has_wide_rows_of_its_own(const Program& program, std::span<const Value> arrays,
-                              std::span<const Value> others) {
-  return std::ranges::any_of(arrays, [&](Value x) {
-    return program.type(x).bytes() >= kWideRow && !std::ranges::binary_search(others, x);
-  });
-}
-
-bool can_follow(const Program& program, const Step& before, const Step& step,
-                std::span<const Value> written) {
-  if (before.map != step.map) return false;
-  const std::vector<Value> theirs = read_from_neighbours(program, before);
-  const std::vector<Value> ours = read_from_neighbours(program, step);
-  return std::ranges::find_first_of(ours, written) == ours.end() &&
-         !(has_wide_rows_of_its_own(program, ours, theirs) &&
-           has_wide_rows_of_its_own(program, theirs, ours));
+/// Dot-product attention with 24 MiB each of keys and values is 20% faster apart, on Zen 4.
+bool are_rivals(const Program& program, std::span<const Value> a, std::span<const Value> b,
+                std::int64_t line) {
+  const auto has_wide_rows_of_its_own = [&](std::span<const Value> arrays,
+                                            std::span<const Value> others) {
+    return std::ranges::any_of(arrays, [&](Value x) {
+      return program.type(x).bytes() >= line && !std::ranges::binary_search(others, x);
+    });
+  };
+  return line > 0 && has_wide_rows_of_its_own(a, b) && has_wide_rows_of_its_own(b, a);
 }
 
 }  // namespace
@@ -51,16 +42,20 @@ bool goes_row_by_row(const Program& program, const Step& step) {
          });
 }
 
-void mark_sweeps(Plan& plan) {
+void mark_sweeps(Plan& plan, std::int64_t line) {
   std::vector<Value> written;  // by the traversal so far
+  std::vector<Value> theirs;
   const Step* before = nullptr;
   for (Step& step : plan.steps) {
     const bool can_share = goes_row_by_row(plan.program, step);
-    step.is_sweep =
-        can_share && before != nullptr && can_follow(plan.program, *before, step, written);
+    std::vector<Value> ours = read_from_neighbours(plan.program, step);
+    step.is_sweep = can_share && before != nullptr && before->map == step.map &&
+                    std::ranges::find_first_of(ours, written) == ours.end();
+    step.is_rival = step.is_sweep && are_rivals(plan.program, ours, theirs, line);
     if (!step.is_sweep) written.clear();
     written.insert(written.end(), step.writes.begin(), step.writes.end());
     before = can_share ? &step : nullptr;
+    theirs = std::move(ours);
   }
 }
 

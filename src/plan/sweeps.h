@@ -10,7 +10,7 @@ namespace tiga::plan {
 /// complete only after the last row, and scans divide the rows otherwise.
 bool goes_row_by_row(const ir::Program& program, const Step& step);
 
-/// Sets `is_sweep` on the steps of a complete plan.
-void mark_sweeps(Plan& plan);
+/// Sets `is_sweep` and `is_rival` on the steps of a complete plan. `line` is as in `Prices`.
+void mark_sweeps(Plan& plan, std::int64_t line);
 
 }  // namespace tiga::plan

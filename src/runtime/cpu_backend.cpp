@@ -4,6 +4,7 @@
 #include <cstring>
 #include <ranges>
 #include <typeinfo>
+#include <utility>
 
 #include "cpu/launch.h"
 #include "cpu/launch_walk.h"
@@ -152,8 +153,12 @@ class CpuKernels final : public DeviceKernels {
                    const Portion& portion) const override {
     const plan::Plan& plan = call.plan();
     std::vector<cpu::Launch> sweeps;
-    for (std::size_t i = first; i < end; ++i)
+    for (std::size_t i = first; i < end; ++i) {
+      if (plan.steps[i].is_rival && !portion.rows->is_local) {
+        cpu::launch(std::exchange(sweeps, {}), call.host().workers());
+      }
       sweeps.push_back(prepare(call, plan.steps[i], by_row(plan, i), portion));
+    }
     cpu::launch(sweeps, call.host().workers());
   }
 

@@ -79,6 +79,21 @@ def test_calls_on_one_graph_share_a_traversal_with_the_maths_around_them():
     assert kernels(function) == ["traversal"]
 
 
+@once
+def test_calls_on_different_wide_fields_of_a_graph_without_locality():
+    graph, w = random_graph(3000, 9000), randn(9000, 1)
+    fields = [randn(3000, 8, seed=seed) for seed in range(3)]
+
+    def function(x, y, z, call=lambda kernel, **fields: kernel(graph, **fields)):
+        a, b = (call(WEIGHTED, src={"x": field}, edge={"w": w}) for field in (x, y))
+        return (a * b).sin() + call(LARGEST, src={"x": z}) * call(LARGEST, src={"x": x})
+
+    jitted = tg.jit(function)
+    found = [jitted(*fields), function(*fields, lambda kernel, **f: kernel.reference(graph, **f))]
+    assert_close(*[(y, torch.autograd.grad(y.square().sum(), fields)) for y in found])
+    assert kernels(jitted) == ["traversal"]
+
+
 def test_layers_on_two_graphs_that_share_their_weights():
     x, w = randn(4, 3), randn(5, 1, seed=1)
     function = tg.jit(lambda g, h, x, w: weighted(h, weighted(g, x, w.sin()).tanh(), w.sin()))

@@ -70,14 +70,28 @@ TEST(Plan, StoresANarrowEdgeValueThatSavesWideWork) {
   EXPECT_EQ(widest_on_edges(plan), 1);
 }
 
-TEST(Plan, TraversalsThatGatherDifferentWideArraysStayApart) {
+TEST(Plan, SweepsThatGatherDifferentWideArraysAreRivals) {
   OneGraph g;
   const Expr score =
       g.expr(g.b.fold(Combine::Sum, g.at(g.to_src, {64}) * g.at(g.to_dst, {64}), {0}));
   const Expr largest = g.expr(g.b.gather(g.reduce(score, Combine::Max), g.to_dst));
   const Expr weight = g.expr(g.b.broadcast(score - largest, {64}));
-  EXPECT_THAT(titles(cpu_plan(g.finish({g.reduce(weight * g.at(g.to_src, {64}))}))),
-              ElementsAre("step 0: traversal by dst", "step 1: traversal by dst"));
+  const plan::Plan plan = cpu_plan(g.finish({g.reduce(weight * g.at(g.to_src, {64}))}));
+  ASSERT_EQ(plan.steps.size(), 2);
+  EXPECT_TRUE(plan.steps[1].is_rival);
+}
+
+TEST(Plan, ReductionsPartOnlyWhereEachHasAWideArrayToItself) {
+  const auto steps = [](std::int64_t width, bool shares) {
+    OneGraph g;
+    const Expr x = g.at(g.to_src, {width});
+    const Expr y = g.at(g.to_src, {width});
+    return cpu_plan(g.finish({g.reduce(x) * g.reduce(shares ? x * y : y)})).steps;
+  };
+  EXPECT_EQ(steps(2, false).size(), 1);
+  EXPECT_EQ(steps(16, true).size(), 1);
+  ASSERT_EQ(steps(16, false).size(), 2);
+  EXPECT_TRUE(steps(16, false)[1].is_rival);
 }
 
 TEST(Plan, ATraversalThatReadsItsNeighboursResultsIsNoSweep) {
