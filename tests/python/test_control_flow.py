@@ -120,6 +120,31 @@ def test_forms_nest():
 
 
 @once
+@pytest.mark.parametrize("trains", [False, True])
+def test_forces_by_autograd_in_a_body(trains):
+    x, w = randn(4, 2), randn(5, 1, seed=1)
+
+    def body(x, v, call=WEIGHTED):
+        with torch.enable_grad():
+            x = x if trains else x.detach().requires_grad_()
+            energy = call(GRAPH, src={"x": x.sin()}, edge={"w": w}).square().sum()
+            (gradient,) = torch.autograd.grad(energy, x, create_graph=trains)
+        v = v - 0.01 * gradient
+        return x + 0.1 * v, v
+
+    with torch.set_grad_enabled(trains):
+        state = x, torch.zeros_like(x)
+        actual = tg.repeat(state, body, iterations=18)
+        for _ in range(18):
+            state = body(*state, WEIGHTED.reference)
+    assert_close(actual, state)
+    if trains:
+        assert_close(*[torch.autograd.grad(y[0].sum(), [x, w]) for y in (actual, state)])
+    with pytest.raises(tg.UnsupportedError, match="from outside the body"):
+        tg.repeat(x, lambda y: y * torch.autograd.grad((y * w[0]).sum(), w)[0].sum(), iterations=1)
+
+
+@once
 def test_a_long_loop_keeps_checkpoints():
     x, alive, peak = randn(50, 3), weakref.WeakSet(), [0]
 

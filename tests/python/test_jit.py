@@ -243,6 +243,19 @@ def test_seeding_after_a_draw_is_refused(draws_first):
 
 
 @once
+def test_restoring_the_generator_after_a_draw_is_refused():
+    @tg.jit
+    def function(x):
+        x = F.dropout(x)
+        with torch.random.fork_rng():
+            x = F.dropout(x)
+        return F.dropout(x)
+
+    with pytest.raises(tg.UnsupportedError, match="seeded or restored"):
+        function(torch.ones(2))
+
+
+@once
 def test_modes_hold_for_the_operations_inside_them():
     def function(x, w):
         with torch.no_grad():

@@ -130,7 +130,7 @@ def operation_of(
         writes=tuple(writes),
         attributes=lambda: {key: str(value) for key, value in attributes.items()},
         bodies=bodies,
-        is_collective=any(body.is_collective for body in bodies.values()),
+        runs_once=any(body.runs_once for body in bodies.values()),
     )
 
 

@@ -19,7 +19,7 @@ from tiga._autograd import Function, Input
 from tiga._capturing import current, paused
 from tiga._compiled import Compiled
 from tiga._core import UnsupportedError
-from tiga._jit import kernel_call, queries
+from tiga._jit import derivative, kernel_call, queries
 from tiga._jit.call import Form
 from tiga._jit.describe import describe
 from tiga._jit.modes import forward_mode, graph_break, is_in_function
@@ -123,6 +123,9 @@ class Capture(TorchFunctionMode):
             return self._interrupt(form, operands, "it initialises a lazy layer on its first call")
         if form.function is torch._unpack_dual:
             return self._interrupt(form, operands, "only the data has a tangent")
+        if tape.is_body and form.function in derivative.CALLS:
+            found = derivative.record(recorder, form, operands)
+            return self._interrupt(form, operands, found) if isinstance(found, str) else found
         if any(type(x) not in _PLAIN for x in operands):
             return self._interrupt(form, operands, "it takes a subclass of Tensor")
         is_constant = not tape.is_body and not any(map(recorder.is_traced, operands))

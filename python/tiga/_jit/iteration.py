@@ -31,8 +31,7 @@ class Loop:
         self, state: Sequence[Tensor], outside: Sequence[Tensor], limit: int
     ) -> tuple[Sequence[Tensor], bool]:
         """The state after one to `limit` iterations, and whether the condition still holds."""
-        # What writes outside its state, or talks to other ranks, must not run twice.
-        repeatable = not self.body.is_collective and all(i < self.width for i in self.body.writes)
+        repeatable = not self.body.runs_once and all(i < self.width for i in self.body.writes)
         if limit <= SHORT_LOOP or not (repeatable and _records(state, outside)) or has_tangents():
             state, _, goes_on = self.advance(state, outside, limit)
             return state, goes_on
@@ -60,6 +59,8 @@ class Loop:
         ):
             return found
         for done in range(1, limit + 1):
+            if self.body.runs_once:  # a gradient to one must not reach it through another's past
+                state = [x.view_as(x) for x in state]
             results = self.body([*state, *outside])
             state = results[: self.width]
             if self._is_conditional and not results[-1]:

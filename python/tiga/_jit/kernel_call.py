@@ -40,7 +40,7 @@ def describe(compiled: Compiled, graph: _core.AnyGraph, inputs: Sequence[Input])
     ]
     kind = Kind.EFFECT if is_collective else Kind.OPAQUE
     operation = Operation(
-        compiled.title, kind, run, outputs, attributes=attributes, is_collective=is_collective
+        compiled.title, kind, run, outputs, attributes=attributes, runs_once=is_collective
     )
     if isinstance(graph, Topology) and not is_collective:
         operation.kind, operation.compiled, operation.topology = Kind.PROGRAM, compiled, graph

@@ -33,10 +33,11 @@ class LinearMap:
                 f"{name} at {here()} returns {body.describe()} for a vector of {layout}; return "
                 "one tensor with the shape and dtype of rhs"
             )
-        if body.routine.writes or body.routine.has_effects:
+        if body.routine.writes or body.routine.has_effects or body.routine.runs_once:
             raise UnsupportedError(
-                f"{name} at {here()} writes to a tensor that it did not make, draws random numbers "
-                "or runs on a DistGraph; a solver needs the same map each time, on whole vectors"
+                f"{name} at {here()} writes to a tensor that it did not make, draws random "
+                "numbers, calls autograd or runs on a DistGraph; a solver needs the same map each "
+                "time, on whole vectors"
             )
         return LinearMap(body.routine, layout), body.outside
 

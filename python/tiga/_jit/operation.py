@@ -46,7 +46,8 @@ class Operation:
     rebinds: bool = False
     """Whether the call writes to its first operand, which the output is to replace."""
     bodies: Mapping[str, Routine] = field(default_factory=dict)
-    is_collective: bool = False
+    runs_once: bool = False
+    """Whether a checkpoint may not run it again: it talks to other ranks, or uses autograd."""
 
     @staticmethod
     def of_call(

@@ -162,7 +162,9 @@ class Recorder:
 
 
 def _refuse_in_body(name: str, reason: str) -> NoReturn:
+    subject = "building a graph or a scatter" if name == "data_ptr" else name
     raise UnsupportedError(
-        f"{name} at {here()} cannot be part of a branch or a loop body, which is captured before "
-        f"it runs: {reason}. Compute it outside, or use Python's `if` and `for` outside tg.jit"
+        f"{subject} at {here()} cannot be part of a branch or a loop body, which is captured "
+        f"before it runs: {reason}. Compute it outside, or use Python's `if` and `for` outside "
+        "tg.jit"
     )

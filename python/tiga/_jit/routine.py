@@ -125,15 +125,15 @@ class Routine:
 
     def __init__(self, tape: Tape, results: Sequence[Tensor]) -> None:
         self.results = tuple(map(tape.slot_of, results))
-        exposed = (
-            () if tape.is_body else [tape.slot_of(x) for x in results if tape.may_require_grad(x)]
-        )
+        exposed = tape.exposed
+        if not tape.is_body:
+            exposed = [tape.slot_of(x) for x in results if tape.may_require_grad(x)]
         graphs: dict[Any, int] = {}
         self.plan = _plan_for(tape, (self.results, tuple(exposed), tape.is_body), graphs)
         self.nodes, self.layouts, self.numbers = tape.nodes, tape.layouts, tape.numbers
         self.inputs = [*tape.parameters, *tape.outside]
         self.modes, self.has_effects = tape.modes, tape.has_effects
-        self.is_collective = any(node.operation.is_collective for node in tape.nodes)
+        self.runs_once = any(node.operation.runs_once for node in tape.nodes)
         written = {tape.touched[memory] for memory in tape.written}
         self.writes = tuple(
             [i for i, slot in enumerate(self.inputs) if tape.memory[slot] in written]

@@ -45,6 +45,8 @@ class Tape:
         self.read: dict[Hashable, tuple[Tensor, str]] = {}
         """By memory, the tensors whose data a body took as it was captured, and the calls."""
         self.has_effects = False
+        self.exposed: list[int] = []
+        """The slots to which a body takes gradients."""
         self._unshared: set[Hashable] = set()
         self._given_grad: set[Hashable] = set()
         self._slots: dict[int, int] = {}
