@@ -42,6 +42,7 @@ void add_node(flow::Graph& graph, Kind kind, std::size_t operation, std::size_t 
 /// nodes, inputs, outputs, overwritten inputs, releases.
 auto as_tuple(const Schedule& schedule, const Step& step) {
   Numbers origins;
+  origins.reserve(step.nodes.size());
   for (const std::size_t node : step.nodes) origins.push_back(schedule.graph.nodes[node].origin);
   return std::tuple{origins, as_numbers(step.inputs), as_numbers(step.outputs), step.overwritten,
                     as_numbers(step.releases)};

@@ -10,7 +10,7 @@
 namespace tiga::flow {
 
 /// A tensor, or a number that a program takes.
-using Value = Id<struct ValueTag>;
+using Value = Id<struct TensorTag>;
 /// What a tensor shares with its views.
 using Memory = Id<struct MemoryTag>;
 

@@ -95,6 +95,7 @@ Region link(const Graph& graph, const IndexSets& sets, std::span<const std::size
   }
 
   std::vector<ir::Value> roots;
+  roots.reserve(outputs.size());
   for (const Value output : outputs) roots.push_back(made.at(output));
   std::vector<std::size_t> used;
   region.program = builder.finish(roots, used);
