@@ -51,6 +51,7 @@ auto as_tuple(const Schedule& schedule, const Step& step) {
 /// program, graphs, rows.
 auto as_tuple(const Region& region) {
   std::vector<Number> rows;
+  rows.reserve(region.rows.size());
   for (const Value value : region.rows) rows.push_back(value ? Number(value.index()) : Number());
   return std::tuple{region.program, region.graphs, rows};
 }

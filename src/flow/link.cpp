@@ -83,6 +83,7 @@ Region link(const Graph& graph, const IndexSets& sets, std::span<const std::size
     const Node& node = graph.nodes[nodes[i]];
     const ir::Program program = embed(*node.program, embeddings[i]);
     std::vector<ir::Value> arguments;
+    arguments.reserve(node.arguments.size());
     for (std::size_t k = 0; k < node.arguments.size(); ++k) {
       arguments.push_back(argument(node.inputs[node.arguments[k]], program.inputs()[k]));
     }

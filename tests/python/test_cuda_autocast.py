@@ -21,14 +21,14 @@ class Traced(Exception):
 @pytest.fixture
 def cuda_autocast(monkeypatch):
     """Turns it on, which `torch.autocast` will not without a GPU, and applies it to CPU fields."""
-    construct, lowered = scope.Trace.__init__, autocast._lowered
+    construct, lowered = scope.Trace.__init__, autocast.lowered
 
     def on_cuda(self, *arguments, **options):
         construct(self, *arguments, **options)
         self.has_cuda_autocast = True
 
     monkeypatch.setattr(scope.Trace, "__init__", on_cuda)
-    monkeypatch.setattr(autocast, "_lowered", lambda kind: lowered("cuda"))
+    monkeypatch.setattr(autocast, "lowered", lambda kind: lowered("cuda"))
     torch.set_autocast_enabled("cuda", True)
     yield
     torch.set_autocast_enabled("cuda", False)
