@@ -22,7 +22,7 @@ if(TIGA_SANITIZE)
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
-foreach(name prelude graph sums rows)
+foreach(name prelude graph sums rows tree search)
   file(READ src/cuda/sources/${name}.cu ${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/cuda/sources/${name}.cu)
 endforeach()
@@ -34,6 +34,11 @@ target_link_libraries(tiga_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 set(standard_headers <algorithm> <filesystem> <functional> <map> <memory> <optional> <set> <span>
                      <sstream> <string> <vector>)
 target_precompile_headers(tiga_core PRIVATE ${standard_headers})
+# A search finds the same edges on every processor, and its boxes bound what its points give. GCC
+# would take the setting from the precompiled header.
+file(GLOB geometry_sources CONFIGURE_DEPENDS src/geometry/*.cpp)
+set_source_files_properties(${geometry_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off
+                            SKIP_PRECOMPILE_HEADERS ON)
 # Designated initialisers leave defaulted members out on purpose.
 target_compile_options(tiga_core PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
 

@@ -17,5 +17,6 @@ void bind_index_graph(nanobind::module_& module);
 void bind_split_graph(nanobind::module_& module);
 void bind_toolchain(nanobind::module_& module);
 void bind_cuda(nanobind::module_& module);
+void bind_search(nanobind::module_& module);
 
 }  // namespace tiga::python

@@ -7,11 +7,8 @@
 #include <nanobind/stl/tuple.h>
 
 #include "bindings.h"
-#include "cuda/graph.h"
-#include "cuda/indices.h"
-#include "ids.h"
+#include "device_graph.h"
 #include "runtime/cuda_backend.h"
-#include "services.h"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -22,43 +19,10 @@ namespace {
 using cuda::Indices;
 using cuda::Queue;
 
-/// Runs `work(queue)` for a `tiga._devices.Gpu`, while other Python threads may run.
-template <typename Work>
-auto on(nb::handle gpu, const Work& work) {
-  const auto device = nb::cast<std::shared_ptr<cuda::Device>>(gpu.attr("core"));
-  const auto functions = nb::cast<nb::tuple>(gpu.attr("services"));
-  Services services(functions);
-  const nb::gil_scoped_release released;
-  return work(Queue(device, services));
-}
-
 Indices to_indices(const IdsIn& ids) {
   const auto [address, size, dtype] = ids;
   return {std::bit_cast<void*>(address), size, dtype};
 }
-
-/// Has the members of the binding of `Graph`.
-struct DeviceGraph final : cuda::Graph {
-  DeviceGraph(const cuda::Graph& graph, nb::object its_gpu)
-      : cuda::Graph(graph), gpu(std::move(its_gpu)) {}
-
-  /// A tensor for each of the arrays that `list(queue)` gives.
-  template <typename List>
-  auto tensors(const List& list) const {
-    const auto convert = [](const auto&... arrays) {
-      return std::tuple(Tensor(Services::tensor_of(arrays))...);
-    };
-    return std::apply(convert, on(gpu, list));
-  }
-
-  template <typename Find>
-  Tensor widened(const Find& find) const {
-    return std::get<0>(tensors(
-        [&](const Queue& queue) { return std::array{copy_as(queue, find(queue), DType::I64)}; }));
-  }
-
-  nb::object gpu;
-};
 
 DeviceGraph from_csr(const nb::object& gpu, const IdsIn& row_ptr, const IdsIn& col_idx,
                      Count num_src, bool wide) {

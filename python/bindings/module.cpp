@@ -14,6 +14,7 @@ NB_MODULE(_core, module) {
   bind_index_graph(module);
   bind_toolchain(module);
   bind_cuda(module);
+  bind_search(module);
   bind_split_graph(module);
   bind_function(module);
   bind_flow(module);

@@ -81,6 +81,12 @@ std::string Context::name() const {
   return text.data();
 }
 
+std::int64_t Context::memory() const {
+  std::size_t bytes = 0;
+  driver_.check(driver_.device_memory(&bytes, device_), "to describe the device");
+  return static_cast<std::int64_t>(bytes);
+}
+
 // It fails only once the driver has shut down, and taken the module with it.
 void Context::unload(Handle module) const noexcept {
   if (driver_.push_context(handle_) != 0) return;
@@ -135,8 +141,9 @@ Target Device::target(bool allowed) const {
 Handle Device::utility(Utility module, const char* name) const {
   const auto compile = [&] {
     return cache_->get(
-        cat(sources::prelude(), std::array{sources::graph, sources::sums, sources::rows}.at(
-                                    static_cast<std::size_t>(module))()));
+        cat(sources::prelude(),
+            std::array{sources::graph, sources::sums, sources::rows, sources::search}.at(
+                static_cast<std::size_t>(module))()));
   };
   return utilities_.at(static_cast<std::size_t>(module)).get(compile)->entry(name);
 }

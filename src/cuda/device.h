@@ -22,6 +22,8 @@ class Context {
   [[nodiscard]] const Driver& driver() const { return driver_; }
   [[nodiscard]] int attribute(int which) const;
   [[nodiscard]] std::string name() const;
+  /// In bytes.
+  [[nodiscard]] std::int64_t memory() const;
   void unload(Handle module) const noexcept;
 
   /// Makes the context current on this thread for as long as it lives.
@@ -43,7 +45,7 @@ class Context {
 };
 
 /// The hand-written modules, which are compiled when first needed.
-enum class Utility : std::uint8_t { Graph, Sums, Rows };
+enum class Utility : std::uint8_t { Graph, Sums, Rows, Search };
 
 class Device {
  public:
@@ -67,7 +69,7 @@ class Device {
   std::int64_t multiprocessors_, shared_bytes_;
   std::string description_;
   std::unique_ptr<cache::KernelCache> cache_;
-  std::array<Lazy<std::shared_ptr<const cache::Code>>, 3> utilities_;
+  std::array<Lazy<std::shared_ptr<const cache::Code>>, 4> utilities_;
 };
 
 }  // namespace tiga::cuda

@@ -19,6 +19,7 @@ struct Driver {
   int (*error_string)(int, const char**) = library["cuGetErrorString"];
   int (*device)(int*, int) = library["cuDeviceGet"];
   int (*device_name)(char*, int, int) = library["cuDeviceGetName"];
+  int (*device_memory)(std::size_t*, int) = library["cuDeviceTotalMem_v2"];
   int (*device_attribute)(int*, int, int) = library["cuDeviceGetAttribute"];
   int (*retain_context)(Handle*, int) = library["cuDevicePrimaryCtxRetain"];
   int (*release_context)(int) = library["cuDevicePrimaryCtxRelease_v2"];

@@ -14,6 +14,8 @@ class Graph : public AnyGraph {
                         const CsrOptions& options = {});
   static Graph from_coo(const Queue& queue, const Indices& src, const Indices& dst,
                         const CooOptions& options = {});
+  /// Adopts rows that are known to be valid.
+  Graph(Rows by_dst, std::int64_t num_src);
 
   [[nodiscard]] std::int64_t num(Side side) const override;
   [[nodiscard]] std::int64_t num_edges() const override;
@@ -34,7 +36,6 @@ class Graph : public AnyGraph {
 
   Graph(std::shared_ptr<const Storage> storage, Side given)
       : storage_(std::move(storage)), given_(given) {}
-  Graph(Rows by_dst, std::int64_t num_src);
 
   [[nodiscard]] const Adjacency* built(Side rows) const;
 

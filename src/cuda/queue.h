@@ -30,7 +30,7 @@ class Queue {
 
   /// `arguments` has the address of each.
   void launch(Handle function, const Grid& grid, std::span<void*> arguments) const;
-  /// Arguments are addresses, 64-bit integers and Indices.
+  /// Arguments are addresses, 64-bit numbers, Indices, and plain structs that the kernel has too.
   template <typename... Arguments>
   void launch(Utility module, const char* name, const Grid& grid,
               const Arguments&... arguments) const {
@@ -58,16 +58,23 @@ class Queue {
   }
   void refuse_capture(std::string_view why) const;
 
- private:
   /// As `Ids` in the prelude.
   struct Ids {
     void* data;
     std::int64_t is_wide;
   };
   static Ids passed(const Indices& ids) { return {ids.data, ids.dtype == DType::I64 ? 1 : 0}; }
+
+ private:
   static const void* passed(const void* address) { return address; }
   static std::int64_t passed(std::integral auto number) {
     return static_cast<std::int64_t>(number);
+  }
+  static double passed(double number) { return number; }
+  template <typename Struct>
+    requires std::is_class_v<Struct> && std::is_trivially_copyable_v<Struct>
+  static Struct passed(const Struct& value) {
+    return value;
   }
 
   [[nodiscard]] const Driver& driver() const { return device_->context().driver(); }

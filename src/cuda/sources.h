@@ -9,5 +9,7 @@ std::string_view prelude();
 std::string_view graph();
 std::string_view sums();
 std::string_view rows();
+/// tree.cu and search.cu.
+std::string_view search();
 
 }  // namespace tiga::cuda::sources

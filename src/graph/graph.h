@@ -60,6 +60,8 @@ class Graph final : public AnyGraph {
   static Graph from_stored(const GraphSizes& sizes, DType index_type,
                            std::shared_ptr<const StoredRows> by_dst,
                            std::shared_ptr<const StoredRows> by_src);
+  /// Adopts rows that are known to be valid.
+  Graph(Adjacency by_dst, std::int64_t num_src);
 
   [[nodiscard]] std::int64_t num(Side side) const override;
   [[nodiscard]] std::int64_t num_edges() const override;
@@ -89,7 +91,6 @@ class Graph final : public AnyGraph {
   struct Storage;
 
   Graph(std::shared_ptr<const Storage> storage, Side given);
-  Graph(Adjacency by_dst, std::int64_t num_src);
 
   std::shared_ptr<const Storage> storage_;
   Side given_;  // whose nodes are the rows of the adjacency that construction gave

@@ -81,6 +81,11 @@ int cuDeviceGetName(char* name, int size, int /*device*/) {
   return Success;
 }
 
+int cuDeviceTotalMem_v2(std::size_t* bytes, int /*device*/) {
+  *bytes = std::size_t{8} << 30;
+  return Success;
+}
+
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
   const int architecture = *emulator_switch("architecture");
   // With one multiprocessor, small graphs already give each team several works.

@@ -76,7 +76,8 @@ def test_a_row_is_right_and_does_not_spill(row, precision, device, functions, nv
         assert_no_spills(nvrtc, source)
 
 
-@pytest.mark.parametrize("name", ["graph", "sums", "rows"])
+@pytest.mark.parametrize("name", ["graph", "sums", "rows", "tree search"])
 def test_the_written_kernels_do_not_spill(name, nvrtc):
     folder = Path(__file__).parents[2] / "src/cuda/sources"
-    assert_no_spills(nvrtc, "".join((folder / f"{x}.cu").read_text() for x in ("prelude", name)))
+    files = ["prelude", *name.split()]
+    assert_no_spills(nvrtc, "".join((folder / f"{x}.cu").read_text() for x in files))
