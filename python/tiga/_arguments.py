@@ -21,6 +21,11 @@ FieldDict: TypeAlias = Mapping[str, Tensor]
 
 _UNITS = {"src": "sources", "dst": "destinations", "edge": "edges", "ndata": "nodes"}
 
+GEOMETRIC_FIELDS = ("displacement", "distance", "shift")
+"""What `edge` has, unbound, on a graph with geometry."""
+HIDDEN = "geometry:"
+"""What the names of the fields that hold that geometry begin with."""
+
 
 class MissingFieldError(AttributeError, ValueError):
     """A wrong argument, of the kind that `hasattr` and `getattr` with a default expect."""
@@ -40,10 +45,13 @@ class Fields:
         if name.startswith("_Fields__"):  # asked of an empty instance, by `copy`
             raise AttributeError(name)
         if name not in self.__bound:
+            known = [field for field in self.__bound if not field.startswith(HIDDEN)]
+            is_geometric = self.__role == "edge" and name in GEOMETRIC_FIELDS
             raise MissingFieldError(
                 f"{self.__role}.{name} is not bound: {self.__label}= has "
-                f"{', '.join(map(repr, self.__bound)) or 'no fields'}; "
-                f"{suggest(name, self.__bound)}pass {self.__label}={{{name!r}: ...}}"
+                f"{', '.join(map(repr, known)) or 'no fields'}; "
+                f"{suggest(name, known)}pass {self.__label}={{{name!r}: ...}}"
+                f"{', or give the graph positions with with_geometry' if is_geometric else ''}"
             )
         value = self.__dict__[name] = self.__read(name, self.__bound[name])
         return value

@@ -10,6 +10,7 @@ import torch
 from tiga import _core
 from tiga._batched_graph import BatchedGraphField
 from tiga._devices import CPU
+from tiga._geometry import joining
 from tiga._graph import Graph
 from tiga._graph_arguments import as_count
 from tiga._graph_join import join_data, join_topologies, listed
@@ -45,7 +46,7 @@ def batch(
         join_data(members),
         torch.from_numpy(of_nodes).to(device),
         torch.from_numpy(numbers < real).to(device),
-    )
+    )._at(joining.joined(members))
 
 
 def _padding(members: Sequence[Graph], pad_nodes: int | None, pad_edges: int | None) -> Graph:
@@ -66,7 +67,8 @@ def _padding(members: Sequence[Graph], pad_nodes: int | None, pad_edges: int | N
             rows = edges if label == "edata" else nodes
             shape = value.shape if label == "gdata" else (rows, *value.shape[1:])
             padding._data[label][name] = value.new_zeros(shape)
-    return padding
+    geometry = members[0]._geometry if members else None
+    return padding._at(geometry and joining.padding_like(geometry, nodes))
 
 
 def _room(unit: str, total: int | None, sizes: Sequence[int]) -> int:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tiga import _core
 from tiga._devices import Topology
+from tiga._geometry import joining
 from tiga._graph import Fields, Graph
 from tiga._graph_arguments import Ids, IdVector
 from tiga._graph_field import GraphField, as_vector, dtype_of
@@ -121,14 +122,14 @@ class BatchedGraphField(GraphField):
             label: {name: self._split(label, name) for name in fields}
             for label, fields in self._data.items()
         }
-        graphs = []
+        graphs, geometries = [], joining.split(self)
         for member in self._real.nonzero().flatten().tolist():
             graph = Graph(topologies[member])
             if not isinstance(self._topology, _core.Graph):
                 graph = graph.to(self.device)
             for label, fields in parts.items():
                 graph._data[label].update({name: rows[member] for name, rows in fields.items()})
-            graphs.append(graph)
+            graphs.append(graph._at(geometries[member]))
         return graphs
 
     def node_mask(self) -> Tensor:

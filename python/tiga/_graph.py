@@ -10,6 +10,9 @@ from torch.compiler import is_dynamo_compiling
 
 from tiga import _core, _graph_join, _graph_topology
 from tiga._devices import Topology, device_named, device_of
+from tiga._geometry import building, joining
+from tiga._geometry.arguments import Numbers
+from tiga._geometry.geometry import Geometry
 from tiga._graph_arguments import Ids, IdVector, as_ids
 from tiga._graph_data import DataDict
 from tiga._node_names import NodeNames
@@ -38,6 +41,7 @@ class Graph:
     """
 
     _names: NodeNames | None = None
+    _geometry: Geometry | None = None
     _ids: Fields | None = None
     """For a part of a graph: the whole graph's id of each "node" and "edge"."""
 
@@ -121,7 +125,12 @@ class Graph:
             label: {name: change(value) for name, value in fields.items()}
             for label, fields in self._data.items()
         }
-        return self._derive(topology, **data)
+        return self._derive(topology, **data)._at(self._geometry and self._geometry.mapped(change))
+
+    def _at(self: _Self, geometry: Geometry | None) -> _Self:
+        """Gives a graph that is still being made its geometry."""
+        self._geometry = geometry
+        return self
 
     @staticmethod
     def from_csr(
@@ -184,6 +193,87 @@ class Graph:
         return graph
 
     @staticmethod
+    def radius(
+        positions: Numbers,
+        cutoff: float,
+        *,
+        exclude_self: bool | None = None,
+        candidates: Numbers | None = None,
+        batch: Ids | None = None,
+        candidate_batch: Ids | None = None,
+        periodic: Numbers | None = None,
+        pbc: Numbers | bool | None = None,
+        skin: float = 0.0,
+    ) -> "Graph":
+        """An edge for every pair of one member, and every periodic image, within `cutoff`.
+
+        `positions` are the destinations, and the sources unless `candidates` is given. `periodic`
+        is box lengths, lattice rows, or rows for each member. A `skin` lets `update` skip searches.
+        """
+        sets = positions, candidates, batch, candidate_batch
+        topology, geometry = building.radius(sets, cutoff, exclude_self, (periodic, pbc, skin))
+        return Graph(topology)._at(geometry)
+
+    @staticmethod
+    def knn(
+        positions: Numbers,
+        k: SupportsIndex,
+        *,
+        exclude_self: bool | None = None,
+        candidates: Numbers | None = None,
+        batch: Ids | None = None,
+        candidate_batch: Ids | None = None,
+    ) -> "Graph":
+        """Edges from each point's `k` nearest in its member: nearest first, ties to lower ids."""
+        sets = positions, candidates, batch, candidate_batch
+        topology, geometry = building.knn(sets, k, exclude_self)
+        return Graph(topology)._at(geometry)
+
+    def update(
+        self,
+        positions: Numbers,
+        *,
+        candidates: Numbers | None = None,
+        periodic: Numbers | None = None,
+    ) -> "Graph":
+        """A new radius graph at these positions, with all that is not given kept, but `edata`."""
+        topology, geometry = building.updated(self, positions, candidates, periodic)
+        return self._derive(topology, edata={})._at(geometry)
+
+    def with_geometry(
+        self: _Self,
+        positions: Numbers,
+        *,
+        candidates: Numbers | None = None,
+        periodic: Numbers | None = None,
+        shift: Numbers | None = None,
+    ) -> _Self:
+        """A new graph with these same edges at these positions. What is not given is kept."""
+        geometry = building.attached(self, positions, candidates, periodic, shift)
+        return copy.copy(self)._at(geometry)
+
+    @property
+    def positions(self) -> torch.Tensor | None:
+        """The graph's differentiable copy of the destinations' positions, if it has geometry."""
+        return None if self._geometry is None else self._geometry.positions
+
+    @property
+    def candidates(self) -> torch.Tensor | None:
+        """Likewise of the sources' positions, if they are another set."""
+        return None if self._geometry is None else self._geometry.candidates
+
+    @property
+    def periodic(self) -> torch.Tensor | None:
+        """Likewise of the cell or cells, if there are any."""
+        return None if self._geometry is None else self._geometry.periodic
+
+    @property
+    def shift(self) -> torch.Tensor | None:
+        """With a cell, the image that each edge comes from, as an int64 copy of shape (E, D)."""
+        shift = None if self._geometry is None else self._geometry.shift
+        return None if shift is None else shift.long()
+
+    @staticmethod
     def cat(graphs: Iterable["Graph"]) -> "Graph":
         """The graphs side by side, square or not, with their fields joined and `gdata` stacked.
 
@@ -192,7 +282,7 @@ class Graph:
         parts = _graph_join.listed(graphs, Graph)
         graph = Graph(_graph_join.join_topologies(parts))
         graph._bind(graph._topology, _graph_join.join_data(parts))
-        return graph
+        return graph._at(joining.joined(parts))
 
     @staticmethod
     def open(
@@ -279,13 +369,21 @@ class Graph:
 
     def transpose(self: _Self) -> _Self:
         """A new graph with each edge reversed, in the same order. `srcdata` and `dstdata` swap."""
-        return self._derive(self._topology.transposed(), srcdata=self.dstdata, dstdata=self.srcdata)
+        graph = self._derive(
+            self._topology.transposed(), srcdata=self.dstdata, dstdata=self.srcdata
+        )
+        return graph._at(self._geometry and self._geometry.transposed())
 
     def add_self_loops(self: _Self) -> _Self:
         """A new graph with one more loop at each node, after the other edges, and ones in `edata`.
 
         A node that has a loop already gets a second. The graph must be square.
         """
+        if self._geometry is not None:
+            raise ValueError(
+                "the graph has geometry, which new edges would lack; make it with "
+                "exclude_self=False, or add the loops before with_geometry"
+            )
         return self._derive(self._topology.add_self_loops(), edata=self._edata_with_loops())
 
     def _edata_with_loops(self) -> Fields:
@@ -369,7 +467,8 @@ class Graph:
             for label, data in self._data.items()
             for name, value in data.items()
         )
-        return "\n".join([repr(self), self._topology.describe(), *fields])
+        geometry = self._geometry.describe() if self._geometry else ()
+        return "\n".join([repr(self), self._topology.describe(), *geometry, *fields])
 
     def __repr__(self) -> str:
         return (

@@ -13,9 +13,10 @@ from torch.nn.modules import module as torch_module
 from torch.utils._pytree import TreeSpec
 
 from tiga import _reference
-from tiga._arguments import Call, FieldDict, bind, route
+from tiga._arguments import GEOMETRIC_FIELDS, Call, FieldDict, bind, route
 from tiga._compiled import Compiled, DataflowNode
 from tiga._core import UnsupportedError
+from tiga._geometry import fields as geometry_fields
 from tiga._graph import Graph
 from tiga._paging import as_called
 from tiga._paging import settings as _paging_settings
@@ -98,6 +99,8 @@ class MessagePassing(nn.Module):
 
         `ndata` binds both ends of a square graph, in the place of `src` and `dst`.
         """
+        if (geometry := getattr(graph, "_geometry", None)) is not None:
+            src, dst, edge, ndata = geometry_fields.bound(geometry, src, dst, edge, ndata)
         if is_dynamo_compiling():
             return _under_dynamo(self, graph, (src, dst, edge, ndata), params)
         variants = self._tiga_variants
@@ -126,6 +129,8 @@ class MessagePassing(nn.Module):
         **params: Any,
     ) -> Any:
         """What a call means: the same methods, run eagerly on fields gathered for every edge."""
+        if (geometry := getattr(graph, "_geometry", None)) is not None:
+            src, dst, edge, ndata = geometry_fields.bound(geometry, src, dst, edge, ndata)
         call = _call_of(self, graph, bind(graph, src, dst, edge, ndata)[0], params)
         traced = record(call)  # for its errors, which are those of a compiled call
         if isinstance(traced, Refusal):
@@ -253,7 +258,8 @@ def _trace_and_run(
     # Guards are taken before the trace and checked after it, since another thread may step in.
     guards = None
     if variants.shortcuts.get(key, True) is not None:
-        guards = prove(kernel, params, {name for fields in call.bound.values() for name in fields})
+        names = {name for fields in call.bound.values() for name in fields}
+        guards = prove(kernel, params, names.union(GEOMETRIC_FIELDS))
     traced = record(call)
     if guards is None or isinstance(traced, Refusal) or not traced.reusable:
         guards = None

@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tiga._arguments import Call, check_message
+from tiga._geometry.fields import as_given
 from tiga._trace.operands import describe_rows, refuse_broadcast
 from tiga._trace.table import FUNCTIONS
 
@@ -24,7 +25,7 @@ def run(call: Call, *, edge_traced: bool, node_traced: bool) -> Any:
         call.fields("edge", lambda _, field: watch.mark(field)),
     )
     with contextlib.nullcontext() if edge_traced else watch:
-        returned = call.edge(*roles, **call.edge_params)
+        returned = call.edge(*as_given(roles, call.bound["edge"]), **call.edge_params)
     dealt = [
         [check_message(message, call.graph.num_edges) for message in messages]
         for messages in call.reducers.deal(returned)

@@ -13,6 +13,7 @@ from torch.utils import _pytree as pytree
 from tiga._arguments import Fields, route
 from tiga._compile import marks
 from tiga._compile.replay import replayed
+from tiga._geometry.fields import as_given
 from tiga._graph import Graph
 from tiga._reducers.base import BuiltinReducer
 from tiga._reducers.custom import Reducer
@@ -79,7 +80,8 @@ def _outline(
             role, label, given.get(label, {}), lambda name, x: marks.field(role, name, rows, x)
         )
 
-    ends = [fields(role, graph.num_edges) for role in ("src", "dst", "edge")]
+    bound = [fields(role, graph.num_edges) for role in ("src", "dst", "edge")]
+    ends = as_given(bound, given.get("edge", {}))
     returned = _marked("edge", lambda: kernel.edge(*ends, **for_edge))
     results = []
     pairs = zip(reducers._members, reducers.deal(returned), strict=True)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tiga import _core
 from tiga._batched_graph import BatchedGraphField
+from tiga._files.geometry import arrays_for, geometry_in
 from tiga._files.sections import FilePath, Sections, arrays_of, as_path
 from tiga._graph import Graph
 from tiga._graph_arguments import IdVector
@@ -41,6 +42,8 @@ def save(
         groups["node_names"] = graph._names.arrays
     if isinstance(graph, BatchedGraphField):
         groups["batch"] = {"members": graph._members, "real": graph._real}
+    if graph._geometry is not None:
+        groups["geometry"] = arrays_for(graph._geometry)
     _core.save(on_host(graph), arrays_of(groups), path, bool(overwrite), torch.get_num_threads())
 
 
@@ -51,7 +54,7 @@ def load(path: FilePath, *, device: torch.device | str = "cpu", verify: bool = F
     the fields too.
     """
     sections = Sections(as_path("path", path))
-    sections.require_known(("by_dst", "by_src", "node_names", "batch", *_DICTS))
+    sections.require_known(("by_dst", "by_src", "node_names", "batch", "geometry", *_DICTS))
     if verify:
         sections.file.verify(torch.get_num_threads())
     graph = _batch_in(sections) or Graph(sections.file.topology)
@@ -62,6 +65,7 @@ def load(path: FilePath, *, device: torch.device | str = "cpu", verify: bool = F
             except ValueError as error:
                 sections.fail(str(error).partition(";")[0])
     graph._names = _names_in(sections, graph.num_dst)
+    graph._geometry = geometry_in(sections, graph)
     return graph if device == "cpu" else graph.to(device)
 
 

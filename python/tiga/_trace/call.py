@@ -10,6 +10,7 @@ from torch.utils import _pytree as pytree
 from tiga import _core
 from tiga._arguments import Call, Fields, check_message
 from tiga._devices import Device
+from tiga._geometry.fields import as_given
 from tiga._trace.expr import Expr, Untraceable
 from tiga._trace.method import read_rows, within
 from tiga._trace.scope import Refusal, Scope, Trace, require_plain
@@ -94,7 +95,8 @@ class _Tracer:
 
     def _edge(self, scope: Scope) -> list[list[Expr]]:
         call = self.call
-        roles = [self._fields(scope, role) for role in ("src", "dst", "edge")]
+        ends = [self._fields(scope, role) for role in ("src", "dst", "edge")]
+        roles = as_given(ends, call.bound["edge"])
         return [
             [read_rows(scope, check_message(message, scope.rows)) for message in messages]
             for messages in call.reducers.deal(call.edge(*roles, **call.edge_params))

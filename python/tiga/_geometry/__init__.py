@@ -1,0 +1,1 @@
+"""Graphs whose nodes have positions: finding their edges, and what kernels read of them."""
