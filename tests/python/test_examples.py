@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import matplotlib.image
+import numpy as np
 import pytest
 
 pytestmark = pytest.mark.once
@@ -115,3 +116,27 @@ def test_a_rollout_of_1000_steps_recovers_its_stiffness():
     output = run("rollout.py")
     assert number_after("gradient differs from the unrolled loop's by", output) < 1e-9
     assert number_after("recovered stiffness:", output) == pytest.approx(1.5, abs=1e-3)
+
+
+def pictured(example, folder, *arguments):
+    picture = folder / "picture.png"
+    output = run(example, *arguments, f"--output={picture}")
+    assert matplotlib.image.imread(picture)[..., :3].std() > 0.1
+    return output
+
+
+def test_lennard_jones_conserves_energy_as_a_small_crystal_melts(tmp_path):
+    output = pictured("lennard_jones.py", tmp_path, "--cells=3", "--steps=1000")
+    assert number_after("largest drift of the energy:", output) < 0.1
+
+
+def test_schnet_learns_forces_to_a_tenth_in_a_short_run(tmp_path):
+    output = pictured("schnet.py", tmp_path, data_file("points/aSi_N64.xyz"), "--steps=280")
+    assert number_after("force error:", output) < 10
+
+
+def test_edge_conv_takes_a_third_of_the_noise_off_the_bunny_in_a_short_run(tmp_path):
+    points, bunny = np.load(data_file("points/bunny_vertices.npy")), tmp_path / "rear.npy"
+    np.save(bunny, points[points[:, 0].argsort()[-7000:]])
+    output = pictured("denoise_bunny.py", tmp_path, bunny, "--steps=40")
+    assert number_after("denoised:", output) < 2 / 3 * number_after("noisy:", output)
