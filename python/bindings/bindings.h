@@ -14,6 +14,7 @@ void bind_batch(nanobind::module_& module);
 void bind_files(nanobind::module_& module);
 void bind_partition(nanobind::module_& module);
 void bind_index_graph(nanobind::module_& module);
+void bind_implicit(nanobind::module_& module);
 void bind_split_graph(nanobind::module_& module);
 void bind_toolchain(nanobind::module_& module);
 void bind_cuda(nanobind::module_& module);

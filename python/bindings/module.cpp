@@ -12,6 +12,7 @@ NB_MODULE(_core, module) {
   bind_files(module);
   bind_partition(module);
   bind_index_graph(module);
+  bind_implicit(module);
   bind_toolchain(module);
   bind_cuda(module);
   bind_search(module);

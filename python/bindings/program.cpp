@@ -1,5 +1,6 @@
 // Building and interpreting programs.
 #include <nanobind/operators.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
@@ -67,12 +68,16 @@ void bind_sets(nb::module_& module) {
       .def("add_domain", &Sets::add_domain, "name"_a)
       .def(
           "add_relation",
-          [](Sets& sets, Domain edges, Domain src, Domain dst, DType index_type) {
-            const RelationId id = sets.add_relation({edges, src, dst, index_type});
+          [](Sets& sets, Domain edges, Domain src, Domain dst, DType index_type,
+             std::optional<int> axes) {
+            Form form = Form::Stored;
+            if (axes) form = *axes > 0 ? Form::Stencil : Form::Ranges;
+            const RelationId id = sets.add_relation({edges, src, dst, index_type, {}, {}, form});
             return std::tuple{Map{id, End::Src}, Map{id, End::Dst}};
           },
-          "edges"_a, "src"_a, "dst"_a, "index_type"_a,
-          "Declares a graph, and returns its maps to the sources and to the destinations.");
+          "edges"_a, "src"_a, "dst"_a, "index_type"_a, "axes"_a.none() = nb::none(),
+          "Declares a graph, and returns its maps to the sources and to the destinations. "
+          "`axes` are those of an implicit graph.");
 }
 
 void bind_builder(nb::module_& module) {
@@ -98,6 +103,11 @@ void bind_builder(nb::module_& module) {
       .def("iota", &Builder::iota)
       .def("item_id", &Builder::item_id)
       .def("degree", &Builder::degree)
+      .def("offset",
+           [](Builder& b, Domain edges, std::int64_t axes) {
+             return b.apply(Op::Offset, {},
+                            {.domain = edges, .dtype = DType::I64, .shape = {axes}});
+           })
       .def("math", &Builder::math)
       .def("cast", &Builder::cast)
       .def("stop_gradient", &Builder::stop_gradient)

@@ -165,6 +165,7 @@ Value adjoint(const Site& site, std::size_t operand) {
     case Op::Iota:
     case Op::ItemId:
     case Op::Degree:
+    case Op::Offset:
     case Op::Slice:
     case Op::Scan:
     case Op::ScanState:

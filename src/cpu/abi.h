@@ -28,6 +28,19 @@ struct Arguments {
   std::int64_t capacity = 0;
 };
 
+/// The edges of consecutive rows of an implicit graph.
+struct Band {
+  /// Of a stencil: the members of a `Run`, and the offset of each of a row's edges.
+  std::int64_t first_row = 0, length = 0;
+  const std::int64_t *neighbours = nullptr, *ids = nullptr, *id_steps = nullptr, *offsets = nullptr;
+  /// How far beyond its row the highest neighbour lies.
+  std::int64_t reach = 0;
+  /// Of blocks: the members of a `Rule`.
+  const std::int64_t *starts = nullptr, *given_starts = nullptr;
+  const std::int64_t *firsts = nullptr, *given_firsts = nullptr;
+  std::int64_t is_given = 0;
+};
+
 /// One call of the kernel. A long row takes one for each piece, and then one with no edges that
 /// merges the pieces and finishes the node.
 struct Work {
@@ -44,6 +57,8 @@ struct Work {
   /// Receives an array for each scattered value, with room for the work's edges, rounded up.
   std::byte* spill = nullptr;
   Status* status = nullptr;
+  /// For a kernel that goes by bands.
+  const Band* band = nullptr;
 
   /// The rest is for a walk, which finishes the rows above by merging `end_piece` copies.
   std::int64_t first_cleared = 0, end_cleared = 0;

@@ -51,7 +51,7 @@ Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gat
     return by_lane([&](int lane) { return block.endpoint(map, slot_ + lane); });
   }
 
-  const Val start = place.indexing == Indexing::Id ? block.first : b.index(0);
+  const Val start = place.indexing == Indexing::Slot ? b.index(0) : block.first;
   const auto in_order = [&] {
     if (block.topology) prefetch_stream(place.item(start + slot_).base);
     const Val is_dense =

@@ -50,6 +50,8 @@ class Launcher {
     arguments_ = {.slots = launch.slots.data(), .capacity = needs_.capacity};
     if (launch.adjacency != nullptr) {
       bind(*launch.adjacency);
+    } else if (launch.divide) {
+      chunks_ = launch.chunks;
     } else {
       chunks_ = own_chunks_ = map_chunks(launch.items, cost);
     }
@@ -157,6 +159,8 @@ class Launcher {
   }
 
   void call(const Chunk& chunk, std::int64_t record, int worker) const {
+    if (launch_.divide)
+      return launch_.divide(chunk, [&](const Work& work) { call(work, record, worker); });
     call(Work{chunk.first_row, chunk.end_row, chunk.first_edge, chunk.end_edge, chunk.piece},
          record, worker);
   }

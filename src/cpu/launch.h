@@ -25,6 +25,9 @@ struct Launch {
   std::int64_t first_row = 0;
   bool adds_totals = false, adds_scatters = false;
   const Page* page = nullptr;
+  /// For rows with no adjacency: their chunks, and what makes the kernel's calls for one of them.
+  std::span<const Chunk> chunks;
+  std::function<void(const Chunk&, FunctionRef<void(const Work&)>)> divide;
 };
 
 /// Whether work of this cost gains from more than one thread. Waking them takes microseconds.

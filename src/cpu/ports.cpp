@@ -49,9 +49,8 @@ std::map<Value, Place> Ports::reads() const {
   std::map<Value, Place> places;
   for (std::size_t slot = 0; slot < step_.reads.size(); ++slot) {
     const ir::Node& node = program_[step_.reads[slot]];
-    const Indexing indexing = node.type.domain == ir::kUniform ? Indexing::Fixed : Indexing::Id;
     Place place =
-        Place::rows(slot_field(slot, offsetof(Slot, data), kPointer), indexing, node.type);
+        Place::rows(slot_field(slot, offsetof(Slot, data), kPointer), indexing_of(node), node.type);
     place.read_only = true;
     if (node.op == ir::Op::Input && program_.sets().relation_of(node.type.domain)) {
       place.item_stride = slot_field(slot, offsetof(Slot, stride), kIndex);

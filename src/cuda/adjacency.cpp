@@ -51,13 +51,13 @@ Rows group_edges(const Queue& queue, const Indices& keys, const Indices& neighbo
 }
 
 const Works& Adjacency::works(const Queue& queue, std::int64_t span, bool whole_rows) const {
-  return built_->works.at(whole_rows ? 1 : 0).at(std::countr_zero<std::uint64_t>(span)).get([&] {
+  return cuts_->at(whole_rows ? 1 : 0).at(std::countr_zero<std::uint64_t>(span)).get([&] {
     return cut_works(queue, *this, span, whole_rows);
   });
 }
 
 const Rows& Adjacency::positions(const Queue& queue) const {
-  return built_->positions.get(
+  return positions_->get(
       [&] { return group_edges(queue, neighbours, {}, columns_, offsets.dtype); });
 }
 

@@ -32,8 +32,12 @@ struct Works {
 
 class Adjacency : public Rows {
  public:
-  Adjacency(Rows rows, std::int64_t columns)
-      : Rows(std::move(rows)), columns_(columns), built_(std::make_unique<Built>()) {}
+  /// By `whole_rows` and the logarithm of the span. Adjacencies with equal offsets may share them.
+  using Cuts = std::array<std::array<Lazy<Works>, 16>, 2>;
+
+  Adjacency(Rows rows, std::int64_t columns,
+            std::shared_ptr<const Cuts> cuts = std::make_shared<const Cuts>())
+      : Rows(std::move(rows)), columns_(columns), cuts_(std::move(cuts)) {}
 
   [[nodiscard]] std::int64_t rows() const { return offsets.size - 1; }
   [[nodiscard]] std::int64_t columns() const { return columns_; }
@@ -45,14 +49,9 @@ class Adjacency : public Rows {
   [[nodiscard]] const Rows& positions(const Queue& queue) const;
 
  private:
-  struct Built {
-    /// By `whole_rows` and the logarithm of the span.
-    std::array<std::array<Lazy<Works>, 16>, 2> works;
-    Lazy<Rows> positions;
-  };
-
   std::int64_t columns_;
-  std::unique_ptr<Built> built_;
+  std::shared_ptr<const Cuts> cuts_;
+  std::unique_ptr<Lazy<Rows>> positions_ = std::make_unique<Lazy<Rows>>();
 };
 
 }  // namespace tiga::cuda

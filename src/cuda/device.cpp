@@ -140,10 +140,10 @@ Target Device::target(bool allowed) const {
 
 Handle Device::utility(Utility module, const char* name) const {
   const auto compile = [&] {
-    return cache_->get(
-        cat(sources::prelude(),
-            std::array{sources::graph, sources::sums, sources::rows, sources::search}.at(
-                static_cast<std::size_t>(module))()));
+    return cache_->get(cat(
+        sources::prelude(),
+        std::array{sources::graph, sources::sums, sources::rows, sources::search, sources::implicit}
+            .at(static_cast<std::size_t>(module))()));
   };
   return utilities_.at(static_cast<std::size_t>(module)).get(compile)->entry(name);
 }

@@ -45,7 +45,7 @@ class Context {
 };
 
 /// The hand-written modules, which are compiled when first needed.
-enum class Utility : std::uint8_t { Graph, Sums, Rows, Search };
+enum class Utility : std::uint8_t { Graph, Sums, Rows, Search, Implicit };
 
 class Device {
  public:
@@ -69,7 +69,7 @@ class Device {
   std::int64_t multiprocessors_, shared_bytes_;
   std::string description_;
   std::unique_ptr<cache::KernelCache> cache_;
-  std::array<Lazy<std::shared_ptr<const cache::Code>>, 4> utilities_;
+  std::array<Lazy<std::shared_ptr<const cache::Code>>, 5> utilities_;
 };
 
 }  // namespace tiga::cuda

@@ -64,7 +64,7 @@ std::map<ir::Value, Place> Ports::reads() const {
     const ir::Node& node = program_[step_.reads[slot]];
     const ir::Type& type = node.type;
     const bool is_uniform = type.domain == ir::kUniform;
-    Place place = Place::rows(data_[slot], is_uniform ? Indexing::Fixed : Indexing::Id, type);
+    Place place = Place::rows(data_[slot], indexing_of(node), type);
     place.read_only = true;
     if (node.op == ir::Op::Input && program_.sets().relation_of(type.domain))
       place.item_stride = strides_[slot];

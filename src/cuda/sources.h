@@ -11,5 +11,7 @@ std::string_view sums();
 std::string_view rows();
 /// tree.cu and search.cu.
 std::string_view search();
+/// With graph/rule.h before it.
+std::string_view implicit();
 
 }  // namespace tiga::cuda::sources

@@ -31,8 +31,13 @@ class Domains {
     if (known == graphs_.end()) {
       const auto moved = [&](ir::Domain domain) { return embedding.domains[domain.index()]; };
       const ir::Relation& relation = own.relations[0];
-      sets_.add_relation(
-          {moved(relation.edges), moved(relation.src), moved(relation.dst), relation.index_type});
+      sets_.add_relation({moved(relation.edges),
+                          moved(relation.src),
+                          moved(relation.dst),
+                          relation.index_type,
+                          {},
+                          {},
+                          relation.form});
       graphs_.push_back(*node.graph);
     }
     return embedding;

@@ -97,6 +97,7 @@ class Interpreter {
       case Op::Iota: return Scalar::integer(offset).to(attrs.dtype);
       case Op::ItemId: return Scalar::integer(item).to(attrs.dtype);
       case Op::Degree: return degree(attrs, item);
+      case Op::Offset: bug("the interpreter's graphs are lists of edges, which have no offsets");
       case Op::Math: return math(node, item, offset);
       case Op::Cast:
         return at(x, item, offset).to(attrs.dtype == DType::F32 ? DType::F64 : attrs.dtype);

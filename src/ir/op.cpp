@@ -259,6 +259,7 @@ constexpr auto kTable = std::to_array<OpInfo>({
     {Op::Iota, "iota", Leaf, 0, declared},
     {Op::ItemId, "item_id", Leaf, 0, item_id},
     {Op::Degree, "degree", Leaf, 0, degree},
+    {Op::Offset, "offset", Leaf, 0, declared},
     {Op::Math, "math", Elementwise, kOneOrMore, math},
     {Op::Cast, "cast", Elementwise, 1, cast},
     {Op::StopGradient, "stop_gradient", Elementwise, 1, unchanged},

@@ -20,6 +20,7 @@ enum class Op : std::uint8_t {
   Iota,      ///< Uniform 0, 1, 2, ... in `shape`, of `dtype`.
   ItemId,    ///< The id of each item of `domain`, as `dtype`.
   Degree,    ///< The length of each row of `map`; on all ranks, if `domain` is the owned sources.
+  Offset,    ///< Of each edge of a stencil, whose edges are `domain`: `dtype` I64, `shape` {axes}.
 
   Math,          ///< `math`, on operands of one shape; each is uniform or on the result's domain.
   Cast,          ///< To `dtype`.

@@ -54,6 +54,7 @@ std::vector<std::pair<std::string, std::string>> attributes_of(const Sets& sets,
       return {{"by", to_string(sets, attrs.map)}, {"order", attrs.reverse ? "reverse" : "forward"}};
     case Op::Iota:
     case Op::ItemId:
+    case Op::Offset:
     case Op::Product:
     case Op::Lookup:
     case Op::Gram:

@@ -38,6 +38,10 @@ struct Type {
 
 using RelationId = Id<struct RelationTag>;
 
+/// Whether a graph's edges are stored or follow from a rule: a stencil, or a range of neighbours
+/// for each row. Then there may be far too many to keep a value for each.
+enum class Form : std::uint8_t { Stored, Stencil, Ranges };
+
 /// A graph, as a program sees it. `src` and `dst` may be the same domain.
 struct Relation {
   Domain edges, src, dst;
@@ -46,7 +50,9 @@ struct Relation {
   /// Set where the graph is one rank's part. Values then live on the `owned` sources, other ranks
   /// send those of the `halo`, and `src` has a copy of either for the edges to read.
   Domain owned, halo;
+  Form form = Form::Stored;
 
+  [[nodiscard]] bool is_implicit() const { return form != Form::Stored; }
   bool operator==(const Relation&) const = default;
 };
 

@@ -94,6 +94,7 @@ Val Evaluator::compute(const Access& access, ir::Value gather) {
     case Op::Spread: return evaluate(operands(access)[0], gather);
     case Op::Input:
     case Op::Degree:
+    case Op::Offset:
     case Op::Product:
     case Op::Total:
     case Op::Gram:

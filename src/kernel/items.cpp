@@ -19,6 +19,7 @@ Val Items::endpoint(ir::Map map, Val slot, Val row) const {
 }
 
 Place Items::item_of(const Place& place, Val slot) const {
+  if (place.indexing == Indexing::Position) return place.item(first + slot);
   if (place.indexing != Indexing::Id) return place.item(slot);
   return place.item(topology ? topology->field_item(first + slot) : first + slot);
 }

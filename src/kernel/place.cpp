@@ -9,6 +9,11 @@ std::int64_t lane_stride(const View& view) {
 
 }  // namespace
 
+Indexing indexing_of(const ir::Node& node) {
+  if (node.op == ir::Op::Offset) return Indexing::Position;
+  return node.type.domain == ir::kUniform ? Indexing::Fixed : Indexing::Id;
+}
+
 Place Place::rows(Val base, Indexing indexing, const ir::Type& type) {
   return {base, indexing, type.dtype, type.size(),
           base.builder().constant(Scalar::integer(type.bytes()), kIndex)};

@@ -7,10 +7,14 @@ namespace tiga::kernel {
 
 /// What picks an item of an array.
 enum class Indexing : std::uint8_t {
-  Fixed,  ///< Nothing: there is one item.
-  Slot,   ///< Its place in the current block.
-  Id,     ///< Its node id or edge id.
+  Fixed,     ///< Nothing: there is one item.
+  Slot,      ///< Its place in the current block.
+  Id,        ///< Its node id or edge id.
+  Position,  ///< Its edge's place in the adjacency.
 };
+
+/// Of an array that a step reads.
+Indexing indexing_of(const ir::Node& node);
 
 struct Place {
   Val base;

@@ -26,11 +26,13 @@ struct Demand {
   std::optional<std::size_t> stage;
   bool repeated = false;      // by several stages, or through a broadcast
   bool wastes_lanes = false;  // by a stage that takes one item at a time
+  bool broadcast = false;
 
   void add(const Demand& other) {
     depth = std::max(depth, other.depth);
     repeated |= other.repeated || (stage && other.stage && stage != other.stage);
     wastes_lanes |= other.wastes_lanes;
+    broadcast |= other.broadcast;
     if (!stage) stage = other.stage;
   }
 };
@@ -152,7 +154,8 @@ class Cutter {
     Demand demand = demand_[value];
     const bool computes = node.op == Op::Math || node.op == Op::Cast || node.op == Op::Fold;
     const bool wasteful = is_narrow(value) && demand.wastes_lanes;
-    if (must_store_[value] ||
+    const bool is_factor = options_.stores_broadcasts && demand.broadcast && cost_[value] > 0;
+    if (must_store_[value] || (computes && is_factor) ||
         (computes && cost_[value] > kCheap && (demand.repeated || wasteful))) {
       result_.stored.push_back(value);
       if (node.op != Op::ScanState) return store(value, demand.depth + 1);
@@ -161,6 +164,7 @@ class Cutter {
     if (node.op == Op::Scan)
       return add_alone(StageKind::Scan, demand.depth + 1, {{value, {}}}, node.operands);
     demand.repeated |= node.op == Op::Broadcast && demand.wastes_lanes;
+    demand.broadcast |= node.op == Op::Broadcast;
     for (const Value operand : node.operands) demand_[operand].add(demand);
   }
 

@@ -77,6 +77,8 @@ struct StageOptions {
   /// Whose rows the items are in, if they are edges.
   ir::Map map;
   std::int64_t narrow = 0;
+  /// Whether what is broadcast is stored however cheap it is, so that its users only multiply.
+  bool stores_broadcasts = false;
 };
 
 /// `given` marks the values that are in memory already.

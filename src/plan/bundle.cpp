@@ -43,6 +43,7 @@ std::vector<Bundle> find_bundles(const Plan& plan, std::int64_t line) {
     for (const Value value : step.computes) {
       const Node& node = program[value];
       if (node.op != Op::Gather || node.attrs.map == step.map || !free[node.operands[0]]) continue;
+      if (program.sets().relation(step.map).is_implicit()) continue;  // which reads them in order
       const std::int64_t bytes = node.type.bytes();
       const bool shares_line = 2 * bytes <= line;
       Bundle& bundle = by_kind[{node.type.dtype, shares_line}];

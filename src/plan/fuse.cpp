@@ -210,9 +210,10 @@ class Fuser {
       // Edge fields usually lie in the order of their destinations.
       if (program_[value].op == Op::Input && map.end == End::Dst) misses = prices_.disorder;
     }
+    // An implicit graph's rows cost the same either way, and its fastest schedule cannot scatter.
+    const bool pays = repeated + misses > price && !program_.sets().relation(map).is_implicit();
     for (const Value sum : sums) {
-      if (repeated + misses > price || reach[program_[sum].operands[0]].ordered)
-        goals.push_back(sum);
+      if (pays || reach[program_[sum].operands[0]].ordered) goals.push_back(sum);
     }
     std::ranges::sort(goals);
   }

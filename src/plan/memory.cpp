@@ -22,7 +22,9 @@ constexpr Cost kMissCost = 64 * kMemoryCost;
 bool worth_storing(const Program& program, Value root, Order order) {
   const Type& type = program.type(root);
   const Node& node = program[root];
-  if (!program.sets().relation_of(type.domain) || type.size() > kNarrow) return false;
+  const RelationId graph = program.sets().relation_of(type.domain);
+  if (!graph || program.sets().relation({graph}).is_implicit() || type.size() > kNarrow)
+    return false;
   if (!is_itemwise(node.op) || class_of(node.op) == OpClass::View) return false;
 
   const auto elsewhere = [&](Value x) { return program.type(x).domain != type.domain; };

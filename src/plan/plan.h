@@ -51,7 +51,7 @@ struct Plan {
 
 /// Whether the caller or the graph supplies the value in memory.
 constexpr bool is_given(const ir::Node& node) {
-  return node.op == ir::Op::Input || node.op == ir::Op::Degree;
+  return node.op == ir::Op::Input || node.op == ir::Op::Degree || node.op == ir::Op::Offset;
 }
 
 /// What a target pays for the two ways to sum to the rows' neighbours, and what it can afford.

@@ -7,20 +7,6 @@ namespace {
 
 using namespace ir;
 
-/// The arrays that a traversal reads at its edges' far ends, in order.
-std::vector<Value> read_from_neighbours(const Program& program, const Step& step) {
-  std::vector<Value> gathered;
-  for (const Value value : step.computes) {
-    const Node& node = program[value];
-    if (node.op == Op::Gather && node.attrs.map != step.map) gathered.push_back(node.operands[0]);
-  }
-  const PerValue<bool> read = reachable(
-      program, gathered, [&](Value x) { return std::ranges::binary_search(step.reads, x); });
-  std::vector<Value> arrays = step.reads;
-  std::erase_if(arrays, [&](Value x) { return !read[x] || program.type(x).domain == kUniform; });
-  return arrays;
-}
-
 /// Dot-product attention with 24 MiB each of keys and values is 20% faster apart, on Zen 4.
 bool are_rivals(const Program& program, std::span<const Value> a, std::span<const Value> b,
                 std::int64_t line) {
@@ -35,6 +21,19 @@ bool are_rivals(const Program& program, std::span<const Value> a, std::span<cons
 
 }  // namespace
 
+std::vector<Value> gathered_arrays(const Program& program, const Step& step, Map map) {
+  std::vector<Value> gathered;
+  for (const Value value : step.computes) {
+    const Node& node = program[value];
+    if (node.op == Op::Gather && node.attrs.map == map) gathered.push_back(node.operands[0]);
+  }
+  const PerValue<bool> read = reachable(
+      program, gathered, [&](Value x) { return std::ranges::binary_search(step.reads, x); });
+  std::vector<Value> arrays = step.reads;
+  std::erase_if(arrays, [&](Value x) { return !read[x] || program.type(x).domain == kUniform; });
+  return arrays;
+}
+
 bool goes_row_by_row(const Program& program, const Step& step) {
   return step.kind == StepKind::Traversal && std::ranges::none_of(step.computes, [&](Value value) {
            const Node& node = program[value];
@@ -48,7 +47,7 @@ void mark_sweeps(Plan& plan, std::int64_t line) {
   const Step* before = nullptr;
   for (Step& step : plan.steps) {
     const bool can_share = goes_row_by_row(plan.program, step);
-    std::vector<Value> ours = read_from_neighbours(plan.program, step);
+    std::vector<Value> ours = gathered_arrays(plan.program, step, step.map.opposite());
     step.is_sweep = can_share && before != nullptr && before->map == step.map &&
                     std::ranges::find_first_of(ours, written) == ours.end();
     step.is_rival = step.is_sweep && are_rivals(plan.program, ours, theirs, line);

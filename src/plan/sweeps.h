@@ -6,6 +6,9 @@
 
 namespace tiga::plan {
 
+/// The arrays that a traversal reads at one end of its edges, in order.
+std::vector<ir::Value> gathered_arrays(const ir::Program& program, const Step& step, ir::Map map);
+
 /// Whether a step is a traversal that can take any few rows by themselves. Totals and scatters are
 /// complete only after the last row, and scans divide the rows otherwise.
 bool goes_row_by_row(const ir::Program& program, const Step& step);

@@ -32,7 +32,8 @@ Program sink_scales(const Program& program, Context& /*context*/) {
   PerValue<std::optional<Scaled>> sunk(program);  // the two gathers, in the new program
   return transform(program, [&](Builder& b, Value value, const Image& image) {
     const Node& node = program[value];
-    if (node.op == Op::Gather) {
+    // With all pairs, an array on the nodes is nothing beside one more product on the edges.
+    if (node.op == Op::Gather && program.sets().relation(node.attrs.map).form != Form::Ranges) {
       const std::optional<Scaled> made = as_scaled(program, node.operands[0]);
       if (!made || uses[node.operands[0]] > 1 || program[made->wide].op != Op::Input)
         return Value();

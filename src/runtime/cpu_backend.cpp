@@ -6,13 +6,17 @@
 #include <typeinfo>
 #include <utility>
 
+#include "cpu/bands.h"
 #include "cpu/launch.h"
+#include "cpu/launch_bands.h"
 #include "cpu/launch_walk.h"
 #include "cpu/llvm_printer.h"
 #include "cpu/row_copy.h"
 #include "cpu/walk.h"
 #include "graph/graph.h"
 #include "plan/sweeps.h"
+#include "runtime/listed_steps.h"
+#include "support/error.h"
 #include "support/lazy.h"
 #include "support/memory.h"
 #include "support/text.h"
@@ -30,6 +34,9 @@ constexpr std::int64_t kMostWalkedBytes = std::int64_t{4} << 20;
 constexpr std::int64_t kNarrowRow = 32;
 /// On fewer edges than this, even finding the rows of a sorted index costs more than it saves.
 constexpr std::int64_t kFewEdges = 4096;
+/// The edges of an implicit graph that are listed at once. With an eighth of this, threads fault
+/// on the same fresh huge pages of a result, and a stencil of 16 features takes twice as long.
+constexpr std::int64_t kWindowEdges = std::int64_t{1} << 20;
 
 /// The bytes of all the reductions of one row.
 std::int64_t reduced_bytes(const ir::Program& program, const plan::Step& step) {
@@ -53,6 +60,8 @@ const Adjacency& rows_of(const Call& call, ir::Map map) {
 const IndexArray& degrees_of(const Call& call, ir::Map map) {
   const Workers& workers = call.host().workers();
   if (const IndexGraph* index = as_index(call.graph(map))) return index->degrees(workers);
+  if (const auto* implicit = dynamic_cast<const ImplicitGraph*>(&call.graph(map)))
+    return implicit->degrees(side_of(map));
   return dynamic_cast<const Graph&>(call.graph(map)).degrees(side_of(map), workers);
 }
 
@@ -122,15 +131,16 @@ void walk(Call& call, const plan::Step& step, const CompiledStep& compiled,
   cpu::launch(walk, call.host().workers());
 }
 
-/// A step has a kernel that goes by row and one that walks, each compiled on first need.
+/// A step has kernels that go by row, that walk and that go by bands, each compiled on first need.
 class CpuKernels final : public DeviceKernels {
  public:
   CpuKernels(const plan::Plan& plan, std::shared_ptr<cache::KernelCache> cache,
              const cpu::Target& target)
       : cache_(std::move(cache)), target_(target), steps_(plan.steps.size()) {
     for (std::size_t i = 0; i < steps_.size(); ++i) {
-      cost_ += cpu::cost_of(plan.program, plan.steps[i]);
+      cost_ += steps_[i].cost = cpu::cost_of(plan.program, plan.steps[i]);
       steps_[i].can_walk = goes_row_by_row(plan.program, plan.steps[i]);
+      steps_[i].suits_bands = cpu::suits_bands(plan.program, plan.steps[i]);
       steps_[i].reduced_bytes = reduced_bytes(plan.program, plan.steps[i]);
     }
   }
@@ -179,9 +189,10 @@ class CpuKernels final : public DeviceKernels {
 
  private:
   struct StepKernels {
-    bool can_walk = false;
+    bool can_walk = false, suits_bands = false;
     std::int64_t reduced_bytes = 0;
-    Lazy<CompiledStep> by_row, walking;
+    ir::Cost cost = 0;
+    Lazy<CompiledStep> by_row, walking, by_bands;
   };
 
   void run_sweeps(Call& call, std::size_t first, std::size_t end) const {
@@ -196,8 +207,46 @@ class CpuKernels final : public DeviceKernels {
       }
       return;
     }
-    run_portion(call, first, end, all_of(call, plan.steps[first]));
+    if (const ImplicitGraph* graph = implicit_graph_of(call, plan.steps[first])) {
+      for (std::size_t i = first; i < end; ++i) {
+        if (!run_bands(call, i, *graph)) run_windows(call, i, *graph);
+      }
+    } else {
+      run_portion(call, first, end, all_of(call, plan.steps[first]));
+    }
     for (std::size_t i = first; i < end; ++i) call.release_after(i);
+  }
+
+  /// Returns whether the step and the graph suit bands.
+  bool run_bands(Call& call, std::size_t index, const ImplicitGraph& graph) const {
+    const plan::Plan& plan = call.plan();
+    const plan::Step& step = plan.steps[index];
+    if (graph.options().window > 0 || !steps_[index].suits_bands) return false;
+    invariant(
+        (plan.program.sets().relation(step.map).form == ir::Form::Stencil) == (graph.axes() > 0),
+        "a program is for another form of graph");
+    const cpu::Bands bands(graph, side_of(step.map), extras_for(plan.program, {&step, 1}));
+    if (!bands.pay(steps_[index].cost)) return false;
+    const CompiledStep& compiled = steps_[index].by_bands.get(
+        [&] { return compile(cpu::schedule_bands(plan, step, target_)); });
+    read_offsets_from(call, {&step, 1}, nullptr);  // each band brings its own
+    bands.launch(prepare(call, step, compiled, {}), call.host().workers());
+    return true;
+  }
+
+  void run_windows(Call& call, std::size_t index, const ImplicitGraph& graph) const {
+    const plan::Step& step = call.plan().steps[index];
+    const Side side = side_of(step.map);
+    const Extras extras = extras_for(call.plan().program, {&step, 1});
+    const std::int64_t rows = graph.num(side);
+    // There is always a window, so that the results exist.
+    for (std::int64_t first = 0, end = -1; end < rows; first = end) {
+      end = rows == 0 ? 0 : graph.end_of_window(side, first, kWindowEdges);
+      const Window window = list_window(graph, side, first, end, extras, call.host().workers());
+      read_offsets_from(call, {&step, 1}, window.offsets.data());
+      run_portion(call, index, index + 1,
+                  {&window.rows, graph.num(opposite(side)), first, first > 0, first > 0});
+    }
   }
 
   /// Whether walking beats finding the rows. The threads have no say, since rounding may differ.
@@ -242,7 +291,9 @@ class CpuBackend final : public Backend {
     std::string text;
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
       if (plan.steps[i].kind == plan::StepKind::Exchange) continue;
-      const kernel::Kernel kernel = cpu::schedule(plan, plan.steps[i], target_).kernel;
+      const auto schedule =
+          cpu::suits_bands(plan.program, plan.steps[i]) ? cpu::schedule_bands : cpu::schedule;
+      const kernel::Kernel kernel = schedule(plan, plan.steps[i], target_).kernel;
       text += cat(kind == Listing::Source ? "; " : "# ", title_of(plan, i), "\n");
       if (kind == Listing::Kernel) {
         text += to_string(kernel);

@@ -7,6 +7,8 @@
 #include "cuda/launch.h"
 #include "cuda/printer.h"
 #include "cuda/sources.h"
+#include "cuda/windows.h"
+#include "runtime/listed_steps.h"
 #include "support/text.h"
 
 namespace tiga::runtime {
@@ -20,6 +22,12 @@ constexpr std::string_view kPaging = "it streams pages; call the kernel outside 
 
 const cuda::Graph& graph_of(const Call& call, ir::Map map) {
   return dynamic_cast<const cuda::Graph&>(call.graph(map));
+}
+
+const cuda::Indices& degrees_of(const Call& call, ir::Map map, const cuda::Queue& queue) {
+  if (const auto* implicit = dynamic_cast<const ImplicitGraph*>(&call.graph(map)))
+    return cuda::degrees_of(*implicit, side_of(map), queue);
+  return graph_of(call, map).degrees(side_of(map), queue);
 }
 
 cuda::Indices upload(const cuda::Queue& queue, IndexSpan ids) {
@@ -89,11 +97,7 @@ class CudaKernels final : public DeviceKernels {
     const cuda::Queue queue(device_, call.host().cuda());
     checked(queue, [&](void* status) {
       for (const auto& [i, entry] : entries_) {
-        const plan::Step& step = call.plan().steps[i];
-        cuda::Launch launch = prepare(call, queue, step, entry, status);
-        if (step.kind == plan::StepKind::Traversal)
-          launch.adjacency = &graph_of(call, step.map).by(side_of(step.map), queue);
-        cuda::launch(queue, launch);
+        run_step(call, queue, call.plan().steps[i], entry, status);
         call.release_after(i);
       }
       call.copy_repeated_outputs(
@@ -145,6 +149,27 @@ class CudaKernels final : public DeviceKernels {
   void add_rows(Call& call, const RowCopy& rows) const override { move(call, "add_rows", rows); }
 
  private:
+  static void run_step(Call& call, const cuda::Queue& queue, const plan::Step& step,
+                       const cuda::Entry& entry, void* status) {
+    if (const ImplicitGraph* graph = implicit_graph_of(call, step)) {
+      const Extras extras = extras_for(call.plan().program, {&step, 1});
+      return for_each_window(*graph, side_of(step.map), extras, queue,
+                             [&](const cuda::Window& window) {
+                               call.host().workers().poll();
+                               read_offsets_from(call, {&step, 1}, window.offsets.data);
+                               cuda::Launch launch = prepare(call, queue, step, entry, status);
+                               launch.adjacency = &window.rows;
+                               launch.first_row = window.first_row;
+                               launch.adds_totals = launch.adds_scatters = window.first_row > 0;
+                               cuda::launch(queue, launch);
+                             });
+    }
+    cuda::Launch launch = prepare(call, queue, step, entry, status);
+    if (step.kind == plan::StepKind::Traversal)
+      launch.adjacency = &graph_of(call, step.map).by(side_of(step.map), queue);
+    cuda::launch(queue, launch);
+  }
+
   void move(Call& call, const char* how, const RowCopy& rows) const {
     const IndexSpan ids = rows.indices;
     // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the kernel only reads them
@@ -169,8 +194,8 @@ class CudaKernels final : public DeviceKernels {
   static cuda::Launch prepare(Call& call, const cuda::Queue& queue, const plan::Step& step,
                               const cuda::Entry& entry, void* status) {
     cuda::Launch launch{.entry = entry, .items = call.items(step.domain), .status = status};
-    launch.slots = call.slots_for(
-        step, [&](ir::Map map) { return graph_of(call, map).degrees(side_of(map), queue).data; });
+    launch.slots =
+        call.slots_for(step, [&](ir::Map map) { return degrees_of(call, map, queue).data; });
     for (std::size_t i = 0; i < step.writes.size(); ++i) {
       const ir::Node& node = call.plan().program[step.writes[i]];
       const cuda::Sums sums{step.reads.size() + i, node.type.dtype, node.type.size()};

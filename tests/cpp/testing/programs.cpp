@@ -14,11 +14,11 @@ namespace {
 
 using namespace ir;
 
-Sets one_graph(bool square, DType index_type) {
+Sets one_graph(bool square, DType index_type, Form form) {
   Sets sets;
   const Domain src = sets.add_domain(square ? "node" : "src");
   const Domain dst = square ? src : sets.add_domain("dst");
-  sets.add_relation({sets.add_domain("edge"), src, dst, index_type});
+  sets.add_relation({sets.add_domain("edge"), src, dst, index_type, {}, {}, form});
   return sets;
 }
 
@@ -37,8 +37,8 @@ std::int64_t below(Random& random, std::int64_t bound) {
   return static_cast<std::int64_t>(random() % static_cast<std::uint64_t>(bound));
 }
 
-OneGraph::OneGraph(bool square, DType index_type)
-    : b(one_graph(square, index_type)),
+OneGraph::OneGraph(bool square, DType index_type, Form form)
+    : b(one_graph(square, index_type, form)),
       src(b.sets().nodes(to_src)),
       dst(b.sets().nodes(to_dst)),
       edges(b.sets().edges(to_dst)) {}

@@ -16,7 +16,8 @@ std::int64_t below(Random& random, std::int64_t bound);
 
 /// A builder over one graph, whose ends may be one set.
 struct OneGraph {
-  explicit OneGraph(bool square = false, DType index_type = DType::I32);
+  explicit OneGraph(bool square = false, DType index_type = DType::I32,
+                    ir::Form form = ir::Form::Stored);
 
   ir::Expr input(ir::Domain domain, ir::Shape shape = {}, DType dtype = DType::F64) {
     return expr(b.add_input({domain, dtype, std::move(shape)}));

@@ -16,7 +16,9 @@ using namespace ir;
 class Generator {
  public:
   Generator(Random& random, const ProgramOptions& options)
-      : random_(random), options_(options), g_(chance(2), chance(4) ? DType::I64 : DType::I32) {}
+      : random_(random),
+        options_(options),
+        g_(chance(2), chance(4) ? DType::I64 : DType::I32, options.form) {}
 
   Program run() {
     std::vector<Value> outputs;

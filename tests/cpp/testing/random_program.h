@@ -9,6 +9,7 @@ struct ProgramOptions {
   DType dtype = DType::F64;
   /// Elements an item, at most.
   std::int64_t widest = 130;
+  ir::Form form = ir::Form::Stored;
 };
 
 /// Values stay moderate, and all functions are smooth but for maxima and minima.

@@ -172,6 +172,15 @@ std::vector<Array> run_on_part(const runtime::Executable& executable, const Worl
       });
 }
 
+std::vector<Array> run_on_implicit(const runtime::Executable& executable, const World& world,
+                                   std::span<const Array> inputs, const ImplicitGraph& graph) {
+  return run_with(executable, world, inputs, 2,
+                  [&](const EdgeList&, const CooOptions& options) -> std::unique_ptr<AnyGraph> {
+                    return std::make_unique<ImplicitGraph>(
+                        graph.with({options.wide_indices, graph.options().window}));
+                  });
+}
+
 runtime::Settings gpu_settings(const cuda::Target& target) {
   return {runtime::make_cuda_backend(emulated_gpu(), target)};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/target.h"
+#include "graph/implicit.h"
 #include "ir/interpreter.h"
 #include "runtime/executable.h"
 
@@ -20,6 +21,11 @@ std::vector<ir::Array> run_on_index(const runtime::Executable& executable, const
 /// The same on a square graph, some of whose edges take their sources by way of a halo.
 std::vector<ir::Array> run_on_part(const runtime::Executable& executable, const ir::World& world,
                                    std::span<const ir::Array> inputs);
+
+/// The same on an implicit graph, whose edges the world lists, on either device.
+std::vector<ir::Array> run_on_implicit(const runtime::Executable& executable,
+                                       const ir::World& world, std::span<const ir::Array> inputs,
+                                       const ImplicitGraph& graph);
 
 /// The same on the emulated GPU.
 runtime::Settings gpu_settings(const cuda::Target& target = {});

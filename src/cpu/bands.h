@@ -1,0 +1,24 @@
+// A traversal of an implicit graph, with a row in each lane. Consecutive rows, a *band*, take their
+// edges in *turns*. On a stencil each turn's neighbours are consecutive too; in a block of all
+// pairs the whole band shares one. So nothing is gathered, no index is read, and no reduction
+// crosses lanes.
+//
+//     for each tile of the work's rows
+//       for each band of the tile
+//         for each block of turns:  the edge stages, which end in the reductions
+//       the node stages
+#pragma once
+
+#include "cpu/schedule.h"
+
+namespace tiga::cpu {
+
+/// The rows of any band divide this.
+inline constexpr std::int64_t kTallestBand = 64;
+
+/// Whether a step can go by bands, and gains from it.
+bool suits_bands(const ir::Program& program, const plan::Step& step);
+
+Schedule schedule_bands(const plan::Plan& plan, const plan::Step& step, const Target& target);
+
+}  // namespace tiga::cpu

@@ -1,0 +1,34 @@
+// The edges of an implicit graph, listed: a few rows at a time for a kernel, or for whoever asks.
+#pragma once
+
+#include "graph/edges.h"
+#include "graph/implicit.h"
+
+namespace tiga {
+
+/// What is listed beside each edge's neighbour.
+struct Extras {
+  bool ids = false;
+  /// Of a stencil.
+  bool offsets = false;
+};
+
+struct Window {
+  /// Its rows and positions count from 0.
+  Adjacency rows;
+  /// I64, by position and axis.
+  IndexArray offsets;
+};
+
+/// The rows [first, end) of one side.
+Window list_window(const ImplicitGraph& graph, Side rows, std::int64_t first, std::int64_t end,
+                   const Extras& extras, const Workers& workers);
+
+/// The same edges, in the same order, in memory.
+Graph store_edges(const ImplicitGraph& graph, const Workers& workers);
+/// Of a stencil: I64, by edge and axis.
+IndexBuffer list_offsets(const ImplicitGraph& graph, const Workers& workers);
+/// As for a graph in memory. It lists no other rows.
+EdgeSelection in_edges(const ImplicitGraph& graph, IndexSpan nodes, const Workers& workers);
+
+}  // namespace tiga
