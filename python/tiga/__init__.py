@@ -3,7 +3,7 @@
 # The extension must load after torch, so that it finds torch's OpenMP runtime and not a second one.
 import torch as _torch  # noqa: F401
 
-from tiga import distributed, nn, scatter
+from tiga import distributed, nn, scatter, stencil
 from tiga._batch import batch
 from tiga._batched_graph import BatchedGraphField
 from tiga._core import UnsupportedError
@@ -60,6 +60,7 @@ __all__ = [
     "save",
     "scatter",
     "std",
+    "stencil",
     "sum",
     "var",
     "while_loop",

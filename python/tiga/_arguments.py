@@ -95,7 +95,18 @@ class Call:
 
     def fields(self, role: str, read: Callable[[str, Tensor], Tensor]) -> Fields:
         label = self.label(role)
-        return Fields(role, label, self.bound.get(label, {}), read)
+        return Fields(role, label, with_offset(self.graph, role, self.bound.get(label, {})), read)
+
+    def is_offset(self, role: str, name: str) -> bool:
+        """Whether a field is a stencil's own `edge.offset`."""
+        return role == "edge" and name == "offset" and name not in self.bound.get(role, ())
+
+
+def with_offset(graph: Graph, role: str, bound: FieldDict) -> FieldDict:
+    """On a stencil, edges have one more field. It has the shape and dtype of a row, but no rows."""
+    if role != "edge" or not graph._axes:
+        return bound
+    return {"offset": torch.empty(0, graph._axes, dtype=torch.int64, device=graph.device), **bound}
 
 
 def bind(
@@ -123,7 +134,7 @@ def bind(
 
     bound: dict[str, FieldDict] = {}
     device = graph._device.where
-    key: list[object] = [graph._device, graph._topology.index_type, type_settings()]
+    key: list[object] = [graph._device, graph._topology.index_type, graph._axes, type_settings()]
     for label, fields, rows in roles:
         if type(fields) is not dict:
             fields = {} if fields is None else _as_dict(label, fields)  # noqa: PLW2901

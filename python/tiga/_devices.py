@@ -8,12 +8,13 @@ from typing import Any, TypeAlias, cast
 import torch
 
 from tiga import _core, _llvm
+from tiga._implicit_topology import Implicit
 from tiga._symbolic import SymbolicGraph
 from tiga._tensors import services_for
 
 CPU = torch.device("cpu")
 
-Topology: TypeAlias = _core.Graph | _core.DeviceGraph
+Topology: TypeAlias = _core.Graph | _core.DeviceGraph | Implicit
 
 
 @dataclass
@@ -108,6 +109,8 @@ def device_named(device: torch.device | str) -> Device:
 def device_of(topology: _core.AnyGraph | SymbolicGraph) -> Device:
     if isinstance(topology, _core.DeviceGraph):
         return cast(Gpu, topology.gpu)
+    if isinstance(topology, Implicit):
+        return topology.device
     return device_for(topology.device) if isinstance(topology, SymbolicGraph) else HOST
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, TypeVa
 import torch
 from torch.compiler import is_dynamo_compiling
 
-from tiga import _core, _graph_join, _graph_topology
-from tiga._devices import Topology, device_named, device_of
+from tiga import _core, _graph_implicit, _graph_join, _graph_topology
+from tiga._devices import CPU, Topology, device_named, device_of
 from tiga._geometry import building, joining
 from tiga._geometry.arguments import Numbers
 from tiga._geometry.geometry import Geometry
@@ -44,6 +44,8 @@ class Graph:
     _geometry: Geometry | None = None
     _ids: Fields | None = None
     """For a part of a graph: the whole graph's id of each "node" and "edge"."""
+    _axes: int | None = None
+    """None if the edges are stored, and otherwise those of a stencil's grid, or 0."""
 
     def __init__(self, topology: Topology, *unexpected: object) -> None:
         if unexpected or not isinstance(topology, Topology):
@@ -57,6 +59,7 @@ class Graph:
         """Takes a topology, and checked copies of the dicts that go with it."""
         self._topology = topology
         self._device = device_of(topology)
+        self._axes = getattr(topology, "axes", None)
         self._num_src = topology.num_src
         self._num_dst = topology.num_dst
         self._num_edges = topology.num_edges
@@ -191,6 +194,44 @@ class Graph:
         graph = Graph(topology if rows == "dst" else topology.transposed())
         graph.edata["weight"] = values
         return graph
+
+    @staticmethod
+    def stencil(
+        dims: _graph_implicit.Dims,
+        offsets: _graph_implicit.Offsets = None,
+        *,
+        periodic: _graph_implicit.Periodic = False,
+        device: torch.device | str = "cpu",
+    ) -> "Graph":
+        """Each node of a row-major grid receives from its coordinates plus each offset, in order.
+
+        A source beyond the border is left out, unless that axis is `periodic`. The default offsets
+        are `tg.stencil.von_neumann()`. Kernels can read `edge.offset`. No edges are stored.
+        """
+        return Graph(_graph_implicit.stencil(dims, offsets, periodic, device))
+
+    @staticmethod
+    def dense(
+        num_src: SupportsIndex,
+        num_dst: SupportsIndex | None = None,
+        *,
+        device: torch.device | str = "cpu",
+    ) -> "Graph":
+        """All pairs, by destination and then by source. No edges are stored."""
+        return Graph(_graph_implicit.dense(num_src, num_dst, device))
+
+    @staticmethod
+    def triangular(num_entities: SupportsIndex, *, device: torch.device | str = "cpu") -> "Graph":
+        """The pairs with source <= destination, as in causal attention. No edges are stored."""
+        return Graph(_graph_implicit.triangular(num_entities, device))
+
+    @staticmethod
+    def cu_seqlens(cu_seqlens: Ids, *, causal: bool = True) -> "Graph":
+        """A triangular block, or unless `causal` a dense one, for each of some packed sequences.
+
+        Sequence `i` has the nodes from `cu_seqlens[i]` to `cu_seqlens[i + 1]`. No edges are stored.
+        """
+        return Graph(_graph_implicit.packed(cu_seqlens, causal))
 
     @staticmethod
     def radius(
@@ -349,7 +390,8 @@ class Graph:
         It reads only those rows. A repeated node repeats its edges.
         """
         ids = as_ids("nodes", [nodes] if isinstance(nodes, int) else nodes)
-        vector = IdVector("nodes", ids[None] if ids.dim() == 0 else ids, self.device)
+        where = self.device if self._axes is None else CPU
+        vector = IdVector("nodes", ids[None] if ids.dim() == 0 else ids, where)
         return self._topology.in_edges(vector.span)
 
     def to(self: _Self, device: torch.device | str, non_blocking: bool = False) -> _Self:

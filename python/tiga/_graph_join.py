@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tiga import _core, _graph_topology
 from tiga._devices import HOST, Topology
+from tiga._implicit_topology import Implicit, Recipe
 
 if TYPE_CHECKING:
     from tiga._graph import Fields, Graph
@@ -38,6 +39,12 @@ def join_topologies(graphs: Sequence["Graph"]) -> Topology:
     topologies = [g._topology for g in graphs if isinstance(g._topology, _core.Graph)]
     if len(topologies) == len(graphs):
         return _core.join(topologies, torch.get_num_threads())
+    recipes = [g._topology.recipe for g in graphs if isinstance(g._topology, Implicit)]
+    if len(recipes) == len(graphs) and all(
+        x.kind == "blocks" and not x.transposed for x in recipes
+    ):
+        blocks = [block for recipe in recipes for block in recipe.arguments[0]]
+        return Recipe("blocks", (blocks,)).on(graphs[0]._device)
     sources, destinations, num_src, num_dst = [], [], 0, 0
     for graph in graphs:
         src, dst = graph.edges()
@@ -96,4 +103,6 @@ def _name_odd_member(label: str, name: str, values: Sequence[Tensor]) -> None:
 
 def on_host(graph: "Graph") -> _core.Graph:
     """The graph's edges in the form that the core's algorithms read, wherever it holds them."""
+    if isinstance(graph._topology, Implicit):
+        return graph._topology.stored()
     return cast(_core.Graph, _graph_topology.moved(graph._topology, HOST))

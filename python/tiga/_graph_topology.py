@@ -9,6 +9,7 @@ import torch
 from tiga import _core
 from tiga._devices import Device, Topology, device_for, device_of
 from tiga._graph_arguments import Ids, IdVector, as_count, require_one_device
+from tiga._implicit_topology import Implicit
 from tiga._untransformed import untransformed
 
 _MATRIX_NAMES = ("matrix's columns", "matrix's rows", "matrix.shape[1]", "matrix.shape[0]")
@@ -60,9 +61,11 @@ def moved(topology: Topology, device: Device) -> Topology:
     """The same edges, in the same order, on `device`."""
     if isinstance(topology, _core.SplitGraph):
         refuse_part()
-    return (
-        topology if device_of(topology) is device else from_coo(*_listed(topology), device=device)
-    )
+    if device_of(topology) is device:
+        return topology
+    if isinstance(topology, Implicit):
+        return topology.moved(device)
+    return from_coo(*_listed(topology), device=device)
 
 
 def from_sparse(matrix: object) -> tuple[Topology, torch.Tensor]:

@@ -259,7 +259,7 @@ def _trace_and_run(
     guards = None
     if variants.shortcuts.get(key, True) is not None:
         names = {name for fields in call.bound.values() for name in fields}
-        guards = prove(kernel, params, names.union(GEOMETRIC_FIELDS))
+        guards = prove(kernel, params, names.union(GEOMETRIC_FIELDS, ["offset"]))
     traced = record(call)
     if guards is None or isinstance(traced, Refusal) or not traced.reusable:
         guards = None

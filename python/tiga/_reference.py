@@ -19,10 +19,17 @@ def run(call: Call, *, edge_traced: bool, node_traced: bool) -> Any:
     """The call's result. A method that was not traced to its end has not been checked either."""
     src, dst = call.graph.edges()
     watch = _RowWatch("edge", call.graph.num_edges)
+
+    def on_edges(name: str, field: Tensor) -> Tensor:
+        if call.is_offset("edge", name):
+            rows, axes = call.graph.num_edges, field.shape[1]
+            field = call.graph._listed("offsets", rows * axes).view(rows, axes)
+        return watch.mark(field)
+
     roles = (
         call.fields("src", lambda _, field: watch.mark(field.index_select(0, src))),
         call.fields("dst", lambda _, field: watch.mark(field.index_select(0, dst))),
-        call.fields("edge", lambda _, field: watch.mark(field)),
+        call.fields("edge", on_edges),
     )
     with contextlib.nullcontext() if edge_traced else watch:
         returned = call.edge(*as_given(roles, call.bound["edge"]), **call.edge_params)

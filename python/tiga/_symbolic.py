@@ -72,6 +72,7 @@ class SymbolicGraph:
     num_edges: int
     index_type: _core.DType
     device: torch.device
+    axes: int | None = None
 
     def run(self, executable: _core.Executable, inputs: Sequence[Any]) -> Sequence[Tensor]:
         """Records a call."""
@@ -83,3 +84,10 @@ class SymbolicGraph:
         from tiga._compile import operators
 
         return operators.listed(self.token, "edges", [self.num_edges] * 2, self.device)
+
+    def offsets(self) -> Tensor:
+        from tiga._compile import operators
+
+        size = self.num_edges * (self.axes or 0)
+        ids: Tensor = operators.listed(self.token, "offsets", [size], self.device)[0]
+        return ids

@@ -29,6 +29,7 @@ std::vector<Value> without_rivals(const Program& program, const Step& step,
                                   const PerValue<bool>& made, std::int64_t line) {
   if (line == 0 || step.kind != StepKind::Traversal || !only_reduces(program, step))
     return step.writes;
+  if (program.sets().relation(step.map).is_implicit()) return step.writes;  // it reads in order
   const auto is_far = [&](const Node& x) { return x.op == Op::Gather && x.attrs.map != step.map; };
   const auto ends = [&](Value x) { return made[x] || program[x].op == Op::Gather; };
 

@@ -52,6 +52,15 @@ def test_plate_is_recovered_as_well_as_by_plain_pytorch(tmp_path):
     assert matplotlib.image.imread(picture)[..., :3].std() > 0.1
 
 
+def test_the_wave_keeps_its_energy(tmp_path):
+    picture = tmp_path / "wave.png"
+    assert (
+        number_after("energy drift:", run("wave_lens.py", "--side=96", f"--output={picture}"))
+        < 1e-4
+    )
+    assert matplotlib.image.imread(picture)[..., :3].std() > 0.05
+
+
 def test_gcn_reaches_80_percent_on_cora():
     assert number_after("test accuracy:", run("gcn_cora.py", data_file("cora.npz"))) >= 80
 

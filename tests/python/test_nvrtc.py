@@ -81,3 +81,10 @@ def test_the_written_kernels_do_not_spill(name, nvrtc):
     folder = Path(__file__).parents[2] / "src/cuda/sources"
     files = ["prelude", *name.split()]
     assert_no_spills(nvrtc, "".join((folder / f"{x}.cu").read_text() for x in files))
+
+
+def test_nvrtc_takes_the_rule_that_the_host_shares(nvrtc):
+    folder = Path(__file__).parents[2] / "src"
+    parts = ("cuda/sources/prelude.cu", "graph/rule.h", "cuda/sources/implicit.cu")
+    source = "".join((folder / part).read_text() for part in parts)
+    assert_no_spills(nvrtc, f"#define TIGA_ON_DEVICE __device__\n{source}")

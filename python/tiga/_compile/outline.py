@@ -10,7 +10,7 @@ from torch._higher_order_ops.wrap import dynamo_bypassing_wrapper
 from torch.compiler import is_dynamo_compiling
 from torch.utils import _pytree as pytree
 
-from tiga._arguments import Fields, route
+from tiga._arguments import Fields, route, with_offset
 from tiga._compile import marks
 from tiga._compile.replay import replayed
 from tiga._geometry.fields import as_given
@@ -76,9 +76,8 @@ def _outline(
 
     def fields(role: str, rows: int) -> Fields:
         label = "ndata" if role != "edge" and "ndata" in given else role
-        return Fields(
-            role, label, given.get(label, {}), lambda name, x: marks.field(role, name, rows, x)
-        )
+        bound = with_offset(graph, role, given.get(label, {}))
+        return Fields(role, label, bound, lambda name, x: marks.field(role, name, rows, x))
 
     bound = [fields(role, graph.num_edges) for role in ("src", "dst", "edge")]
     ends = as_given(bound, given.get("edge", {}))
@@ -106,6 +105,7 @@ def _outline(
             token=graph._token,
             sizes=(graph.num_src, graph.num_dst, graph.num_edges),
             wide=graph._has_wide_ids,
+            axes=graph._axes,
             device=graph.device,
             given=given,
             members=[_described(member) for member in reducers._members],

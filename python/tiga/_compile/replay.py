@@ -176,13 +176,17 @@ class _Reducer(Reducer):
         return self._run("finalize", 0, state)
 
 
-def _graph(token: Tensor, sizes: Sequence[int], wide: bool, device: torch.device) -> Graph:
+def _graph(
+    token: Tensor, sizes: Sequence[int], wide: bool, axes: int | None, device: torch.device
+) -> Graph:
     if not is_symbolic(token):
         topology: Any = topology_of(token)
         return Graph(topology)
     graph = object.__new__(Graph)
     index_type = _core.DType.int64 if wide else _core.DType.int32
-    topology = SymbolicGraph(token, sizes[0], sizes[1], sizes[2], index_type, device)
+    topology = SymbolicGraph(
+        token, sizes[0], sizes[1], sizes[2], index_type, device, marks.concrete(axes)
+    )
     graph._bind(topology, {})
     return graph
 

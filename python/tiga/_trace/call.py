@@ -61,7 +61,8 @@ class _Tracer:
         else:
             src, dst = sets.add_domain("src"), sets.add_domain("dst")
         edge = sets.add_domain("edge")
-        to_src, to_dst = sets.add_relation(edge, src, dst, call.graph._topology.index_type)
+        index_type = call.graph._topology.index_type
+        to_src, to_dst = sets.add_relation(edge, src, dst, index_type, call.graph._axes)
         self.domains = {"src": src, "dst": dst, "edge": edge}
         self.maps = {"src": to_src, "dst": to_dst}
         self.trace = Trace(sets, call.graph.device, watches_sizes=watches_sizes)
@@ -133,7 +134,9 @@ class _Tracer:
             scope.require_open()
             shape = tuple(map(int, tuple(tensor.shape)[1:]))
             value = self.inputs.get((label, name))
-            if value is None:
+            if self.call.is_offset(role, name):
+                value = scope.builder.offset(self.domains[role], *shape)
+            elif value is None:
                 try:
                     require_plain(tensor)
                     value = self.trace.bind(
