@@ -21,6 +21,19 @@ if(TIGA_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# With CMAKE_UNITY_BUILD a folder of `target` is one translation unit, which reads the headers once
+# and so builds in under half the time. Names local to a file must be unique in its folder.
+function(group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 foreach(name prelude graph sums rows tree search implicit)
   file(READ src/cuda/sources/${name}.cu ${name})
@@ -30,17 +43,15 @@ file(READ src/graph/rule.h rule)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/graph/rule.h)
 configure_file(src/cuda/sources.cpp.in cuda_sources.cpp @ONLY)
 add_library(tiga_core STATIC ${core_sources} ${CMAKE_CURRENT_BINARY_DIR}/cuda_sources.cpp)
+group_by_folder(tiga_core)
 target_include_directories(tiga_core PUBLIC src)
 target_link_libraries(tiga_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 # Parsing these again for every file would be half of the build.
 set(standard_headers <algorithm> <filesystem> <functional> <map> <memory> <optional> <set> <span>
                      <sstream> <string> <vector>)
 target_precompile_headers(tiga_core PRIVATE ${standard_headers})
-# A search finds the same edges on every processor, and its boxes bound what its points give. GCC
-# would take the setting from the precompiled header.
-file(GLOB geometry_sources CONFIGURE_DEPENDS src/geometry/*.cpp)
-set_source_files_properties(${geometry_sources} PROPERTIES COMPILE_OPTIONS -ffp-contract=off
-                            SKIP_PRECOMPILE_HEADERS ON)
+# A search finds the same edges on every processor, and its boxes bound what its points give.
+target_compile_options(tiga_core PRIVATE -ffp-contract=off)
 # Designated initialisers leave defaulted members out on purpose.
 target_compile_options(tiga_core PUBLIC -Wall -Wextra -Wno-missing-field-initializers)
 

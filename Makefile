@@ -3,6 +3,9 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 SYSTEM_PACKAGES ?= scripts/system-packages
+# ON compiles and lints a folder at a time, which is quickest from scratch. OFF takes a file at a
+# time, which is quicker after a small change, and finds missing includes and unused constants.
+UNITY ?= ON
 
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
@@ -14,7 +17,9 @@ INSTALL := $(PIP) install --quiet --constraint requirements-dev.txt
 # Idle OpenMP threads sleep, since the processes share the cores.
 PYTEST := env -u PYTHONPATH OMP_WAIT_POLICY=passive "$(BIN)/pytest" -q -n $(JOBS)
 # Without isolation and in a folder that is kept, a second build compiles only what changed.
-INCREMENTAL := --no-build-isolation --config-settings=build-dir=build/python
+INCREMENTAL := --no-build-isolation --config-settings=build-dir=build/python \
+  --config-settings=cmake.define.CMAKE_UNITY_BUILD=$(UNITY)
+CONFIGURE := cmake -G Ninja -DTIGA_TESTS=ON -DCMAKE_UNITY_BUILD=$(UNITY) --log-level=WARNING
 
 # Folders are listed too, so that removing a file counts as a change.
 PACKAGE_FILES := CMakeLists.txt pyproject.toml \
@@ -35,7 +40,8 @@ install: $(VENV)/tiga.stamp ## Build Tiga and install it into .venv
 
 test: test-cpp test-python test-emulated ## Run all the tests
 
-test-cpp: build/sanitize/build.ninja $(VENV)/build.stamp ## The C++ tests, under the sanitizers
+test-cpp: $(VENV)/system.stamp ## The C++ tests, under the sanitizers
+	$(CONFIGURE) -B build/sanitize -DTIGA_SANITIZE=ON -DTIGA_PYTHON=OFF -DCMAKE_CXX_FLAGS=-g1
 	cmake --build build/sanitize
 	seq 0 $$(($(JOBS) - 1)) | UBSAN_OPTIONS=print_stacktrace=1 GTEST_TOTAL_SHARDS=$(JOBS) \
 	  xargs -P $(JOBS) -I % env GTEST_SHARD_INDEX=% build/sanitize/tests/cpp/tiga_tests --gtest_brief=1
@@ -53,10 +59,11 @@ lint-python: python/tiga/_core.pyi $(VENV)/lint.stamp
 	ruff check
 	mypy
 
-lint-cpp: build/lint/build.ninja $(VENV)/lint.stamp
+# build/lint is never built: it gives clang-tidy the command line of every file.
+lint-cpp: $(VENV)/system.stamp $(VENV)/lint.stamp
 	@clang-format --dry-run --Werror $(CXX_FILES)
-	cmake build/lint >/dev/null
-	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy --quiet -p build/lint
+	$(CONFIGURE) -B build/lint -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DPython_EXECUTABLE="$(BIN)/python"
+	run-clang-tidy.py -quiet -hide-progress -j $(JOBS) -p build/lint '^(?!.*/nanobind)'
 
 format: $(VENV)/lint.stamp ## Format all the code
 	@clang-format -i $(CXX_FILES)
@@ -85,6 +92,10 @@ $(VENV)/build.stamp: requirements-dev.txt
 	$(INSTALL) cmake nanobind ninja scikit-build-core
 	touch $@
 
+$(VENV)/system.stamp: $(VENV)/build.stamp
+	$(SYSTEM_PACKAGES) test $(PYTHON)
+	touch $@
+
 $(VENV)/test.stamp: $(VENV)/build.stamp
 	$(INSTALL) hypothesis nvidia-cuda-nvrtc pytest pytest-xdist torch_geometric xxhash
 	touch $@
@@ -101,13 +112,3 @@ $(VENV)/tiga.stamp: $(VENV)/build.stamp $(PACKAGE_FILES)
 # mypy checks the source against the stub that the build generates from the extension.
 python/tiga/_core.pyi: $(VENV)/tiga.stamp
 	cp $(VENV)/lib/python*/site-packages/tiga/_core.pyi $@
-
-build/sanitize/build.ninja: | $(VENV)/build.stamp
-	$(SYSTEM_PACKAGES) test $(PYTHON)
-	cmake -B $(@D) -G Ninja -DTIGA_TESTS=ON -DTIGA_SANITIZE=ON -DTIGA_PYTHON=OFF -DCMAKE_CXX_FLAGS=-g1
-
-# Never built: it gives clang-tidy the command line of every file.
-build/lint/build.ninja: | $(VENV)/build.stamp
-	$(SYSTEM_PACKAGES) test $(PYTHON)
-	cmake -B $(@D) -G Ninja -DTIGA_TESTS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
-	  -DPython_EXECUTABLE="$(BIN)/python"

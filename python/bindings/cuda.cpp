@@ -24,16 +24,17 @@ Indices to_indices(const IdsIn& ids) {
   return {std::bit_cast<void*>(address), size, dtype};
 }
 
-DeviceGraph from_csr(const nb::object& gpu, const IdsIn& row_ptr, const IdsIn& col_idx,
-                     Count num_src, bool wide) {
+DeviceGraph from_csr_on_gpu(const nb::object& gpu, const IdsIn& row_ptr, const IdsIn& col_idx,
+                            Count num_src, bool wide) {
   const auto build = [&](const Queue& queue) {
     return cuda::Graph::from_csr(queue, to_indices(row_ptr), to_indices(col_idx), {num_src, wide});
   };
   return {on(gpu, build), gpu};
 }
 
-DeviceGraph from_coo(const nb::object& gpu, const IdsIn& src, const IdsIn& dst, Count num_src,
-                     Count num_dst, const std::array<std::string, 4>& names, bool wide) {
+DeviceGraph from_coo_on_gpu(const nb::object& gpu, const IdsIn& src, const IdsIn& dst,
+                            Count num_src, Count num_dst, const std::array<std::string, 4>& names,
+                            bool wide) {
   const auto build = [&](const Queue& queue) {
     return cuda::Graph::from_coo(queue, to_indices(src), to_indices(dst),
                                  coo_options(num_src, num_dst, names, wide));
@@ -41,7 +42,7 @@ DeviceGraph from_coo(const nb::object& gpu, const IdsIn& src, const IdsIn& dst, 
   return {on(gpu, build), gpu};
 }
 
-std::tuple<Tensor, Tensor> edges(const DeviceGraph& graph) {
+std::tuple<Tensor, Tensor> edges_on_gpu(const DeviceGraph& graph) {
   return graph.tensors([&](const Queue& queue) {
     std::array ends{queue.indices(graph.num_edges(), DType::I64),
                     queue.indices(graph.num_edges(), DType::I64)};
@@ -50,12 +51,12 @@ std::tuple<Tensor, Tensor> edges(const DeviceGraph& graph) {
   });
 }
 
-std::tuple<Tensor, Tensor> csr(const DeviceGraph& graph) {
+std::tuple<Tensor, Tensor> csr_on_gpu(const DeviceGraph& graph) {
   return {graph.widened([&](const Queue& queue) { return graph.by(Side::Dst, queue).offsets; }),
           graph.widened([&](const Queue& queue) { return graph.by(Side::Dst, queue).neighbours; })};
 }
 
-Tensor csr_edge_ids(const DeviceGraph& graph) {
+Tensor csr_edge_ids_on_gpu(const DeviceGraph& graph) {
   return graph.widened([&](const Queue& queue) {
     Indices ids = graph.by(Side::Dst, queue).edge_ids;
     ids.size = graph.num_edges();
@@ -64,7 +65,7 @@ Tensor csr_edge_ids(const DeviceGraph& graph) {
 }
 
 template <Side kSide>
-Tensor degrees(const DeviceGraph& graph) {
+Tensor degrees_on_gpu(const DeviceGraph& graph) {
   return graph.widened([&](const Queue& queue) { return graph.degrees(kSide, queue); });
 }
 
@@ -73,25 +74,25 @@ std::tuple<Tensor, Tensor, Tensor> in_edges(const DeviceGraph& graph, const IdsI
       [&](const Queue& queue) { return graph.in_edges(to_indices(nodes), queue); });
 }
 
-DeviceGraph with_self_loops(const DeviceGraph& graph) {
+DeviceGraph with_self_loops_on_gpu(const DeviceGraph& graph) {
   return {on(graph.gpu, [&](const Queue& queue) { return graph.add_self_loops(queue); }),
           graph.gpu};
 }
 
 void bind_device_graph(nb::module_& module) {
   nb::class_<DeviceGraph, AnyGraph>(module, "DeviceGraph", "A topology in a GPU's memory.")
-      .def_static("from_csr", from_csr, "gpu"_a, "row_ptr"_a, "col_idx"_a, "num_src"_a.none(),
-                  "wide"_a)
-      .def_static("from_coo", from_coo, "gpu"_a, "src"_a, "dst"_a, "num_src"_a.none(),
+      .def_static("from_csr", from_csr_on_gpu, "gpu"_a, "row_ptr"_a, "col_idx"_a,
+                  "num_src"_a.none(), "wide"_a)
+      .def_static("from_coo", from_coo_on_gpu, "gpu"_a, "src"_a, "dst"_a, "num_src"_a.none(),
                   "num_dst"_a.none(), "names"_a, "wide"_a)
       .def_ro("gpu", &DeviceGraph::gpu)
-      .def("edges", edges)
-      .def("csr", csr)
-      .def("csr_edge_ids", csr_edge_ids)
-      .def("in_degree", degrees<Side::Dst>)
-      .def("out_degree", degrees<Side::Src>)
+      .def("edges", edges_on_gpu)
+      .def("csr", csr_on_gpu)
+      .def("csr_edge_ids", csr_edge_ids_on_gpu)
+      .def("in_degree", degrees_on_gpu<Side::Dst>)
+      .def("out_degree", degrees_on_gpu<Side::Src>)
       .def("in_edges", in_edges, "nodes"_a)
-      .def("add_self_loops", with_self_loops)
+      .def("add_self_loops", with_self_loops_on_gpu)
       .def("transposed",
            [](const DeviceGraph& graph) { return DeviceGraph(graph.transposed(), graph.gpu); })
       .def("describe", [](const DeviceGraph& graph) { return graph.describe(); })

@@ -1,5 +1,4 @@
 // Stored graphs. Contents cross as flat NumPy arrays of bytes; Python knows what they stand for.
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
@@ -8,6 +7,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "arrays.h"
 #include "bindings.h"
 #include "io/convert.h"
 #include "io/stored_graph.h"
@@ -20,16 +20,8 @@ using nb::literals::operator""_a;
 namespace tiga::python {
 namespace {
 
-template <typename Item>
-using VectorIn = nb::ndarray<const Item, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using BytesOut = nb::ndarray<nb::numpy, std::uint8_t, nb::ndim<1>>;
-using ArraysIn = std::vector<std::pair<io::Section, VectorIn<std::uint8_t>>>;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
-
-template <typename Item>
-std::span<const Item> span_of(const VectorIn<Item>& vector) {
-  return {vector.data(), vector.size()};
-}
+using BytesOut = VectorOut<std::uint8_t>;
+using ArraysIn = std::vector<std::pair<io::Section, VectorIn<const std::uint8_t>>>;
 
 std::vector<io::Array> arrays_of(const ArraysIn& given) {
   std::vector<io::Array> arrays;
@@ -49,7 +41,7 @@ BytesOut writable(const io::StoredGraph& stored, std::size_t index) {
 }
 
 /// OSError picks its subclass by the number.
-void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+void translate_file_errors(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const std::filesystem::filesystem_error& error) {
@@ -67,8 +59,8 @@ void bind_converter(nb::module_& module) {
       .def(nb::init<const io::Path&, bool, std::int64_t>(), "path"_a, "overwrite"_a, "memory"_a)
       .def(
           "add",
-          [](io::Converter& converter, const VectorIn<std::int64_t>& src,
-             const VectorIn<std::int64_t>& dst, const VectorIn<std::uint8_t>& values) {
+          [](io::Converter& converter, const VectorIn<const std::int64_t>& src,
+             const VectorIn<const std::int64_t>& dst, const VectorIn<const std::uint8_t>& values) {
             converter.add(span_of(src), span_of(dst), std::as_bytes(span_of(values)));
           },
           "src"_a, "dst"_a, "values"_a, Unlocked())
@@ -96,7 +88,7 @@ void bind_paging(nb::module_& module) {
 }  // namespace
 
 void bind_files(nb::module_& module) {
-  nb::register_exception_translator(translate);
+  nb::register_exception_translator(translate_file_errors);
   nb::class_<io::Section>(module, "Section")
       .def(nb::init<std::string, std::string, std::string, std::int64_t, std::vector<std::int64_t>,
                     bool>(),

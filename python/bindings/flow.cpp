@@ -16,43 +16,47 @@ using namespace nb::literals;
 namespace tiga::python {
 namespace {
 
-using namespace flow;
-using Numbers = std::vector<std::size_t>;
-using Number = std::optional<std::size_t>;
+using flow::Entry;
+using flow::Kind;
+using flow::Region;
+using flow::Schedule;
+using Places = std::vector<std::size_t>;
+using MaybePlace = std::optional<std::size_t>;
 
 template <typename IdType>
-std::vector<IdType> as_ids(const Numbers& numbers) {
-  return std::vector<IdType>(numbers.begin(), numbers.end());
+std::vector<IdType> as_ids(const Places& places) {
+  return std::vector<IdType>(places.begin(), places.end());
 }
 
-Numbers as_numbers(const std::vector<Value>& values) {
-  Numbers numbers(values.size());
-  std::ranges::transform(values, numbers.begin(), &Value::index);
-  return numbers;
+Places as_places(const std::vector<flow::Value>& values) {
+  Places places(values.size());
+  std::ranges::transform(values, places.begin(), &flow::Value::index);
+  return places;
 }
 
 void add_node(flow::Graph& graph, Kind kind, std::size_t operation, std::size_t setting,
-              const Numbers& inputs, const Numbers& outputs, Numbers writes,
-              std::shared_ptr<const ir::Program> program, Numbers arguments, Number topology) {
-  graph.nodes.push_back({kind, operation, setting, as_ids<Value>(inputs), as_ids<Value>(outputs),
-                         std::move(writes), std::move(program), std::move(arguments), topology,
-                         graph.nodes.size()});
+              const Places& inputs, const Places& outputs, Places writes,
+              std::shared_ptr<const ir::Program> program, Places arguments, MaybePlace topology) {
+  graph.nodes.push_back({kind, operation, setting, as_ids<flow::Value>(inputs),
+                         as_ids<flow::Value>(outputs), std::move(writes), std::move(program),
+                         std::move(arguments), topology, graph.nodes.size()});
 }
 
 /// nodes, inputs, outputs, overwritten inputs, releases.
-auto as_tuple(const Schedule& schedule, const Step& step) {
-  Numbers origins;
+auto as_tuple(const Schedule& schedule, const flow::Step& step) {
+  Places origins;
   origins.reserve(step.nodes.size());
   for (const std::size_t node : step.nodes) origins.push_back(schedule.graph.nodes[node].origin);
-  return std::tuple{origins, as_numbers(step.inputs), as_numbers(step.outputs), step.overwritten,
-                    as_numbers(step.releases)};
+  return std::tuple{origins, as_places(step.inputs), as_places(step.outputs), step.overwritten,
+                    as_places(step.releases)};
 }
 
 /// program, graphs, rows.
 auto as_tuple(const Region& region) {
-  std::vector<Number> rows;
+  std::vector<MaybePlace> rows;
   rows.reserve(region.rows.size());
-  for (const Value value : region.rows) rows.push_back(value ? Number(value.index()) : Number());
+  for (const flow::Value value : region.rows)
+    rows.push_back(value ? MaybePlace(value.index()) : MaybePlace());
   return std::tuple{region.program, region.graphs, rows};
 }
 
@@ -63,7 +67,7 @@ void bind_inspection(nb::module_& module) {
       .def_ro("control_inputs", &Entry::control_inputs)
       .def_ro("step", &Entry::step)
       .def_ro("is_result", &Entry::is_result);
-  using BoxTuple = std::tuple<std::string, std::string, Numbers, Numbers, Number, bool>;
+  using BoxTuple = std::tuple<std::string, std::string, Places, Places, MaybePlace, bool>;
   module.def(
       "to_dot",
       [](const std::vector<BoxTuple>& tuples, const std::vector<std::string>& titles) {
@@ -104,12 +108,12 @@ void bind_flow(nb::module_& module) {
           "The step's program, its graphs, and a value with the rows of each domain.")
       .def("dataflow", [](const Schedule& self) { return dataflow(self); });
   nb::class_<flow::Graph>(module, "FlowGraph")
-      .def(nb::new_([](const Numbers& memory, const Numbers& results, const Numbers& exposed,
+      .def(nb::new_([](const Places& memory, const Places& results, const Places& exposed,
                        bool is_body) {
              return flow::Graph{{},
-                                as_ids<Memory>(memory),
-                                as_ids<Value>(results),
-                                as_ids<Value>(exposed),
+                                as_ids<flow::Memory>(memory),
+                                as_ids<flow::Value>(results),
+                                as_ids<flow::Value>(exposed),
                                 is_body};
            }),
            "memory"_a, "results"_a, "exposed"_a, "is_body"_a)

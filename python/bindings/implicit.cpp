@@ -29,13 +29,13 @@ Blocks between(const IdsIn& bounds, bool causal) {
   return blocks;
 }
 
-Tensor degrees(const ImplicitGraph& graph, bool of_sources) {
+Tensor list_degrees(const ImplicitGraph& graph, bool of_sources) {
   return to_tensor(without_gil([&](const Workers& workers) {
     return widen(graph.degrees(of_sources ? Side::Src : Side::Dst), workers);
   }));
 }
 
-std::tuple<Tensor, Tensor, Tensor> select_in_edges(const ImplicitGraph& graph, const IdsIn& nodes) {
+std::tuple<Tensor, Tensor, Tensor> list_in_edges(const ImplicitGraph& graph, const IdsIn& nodes) {
   const EdgeSelection selection =
       without_gil([&](const Workers& workers) { return in_edges(graph, to_span(nodes), workers); });
   return {to_tensor(selection.src), to_tensor(selection.dst), to_tensor(selection.edge_ids)};
@@ -67,8 +67,8 @@ void bind_implicit(nb::module_& module) {
           "edges"_a, "transposed"_a, "wide"_a, "window"_a)
       .def_prop_ro("axes", &ImplicitGraph::axes)
       .def("describe", &ImplicitGraph::describe)
-      .def("list_degrees", degrees, "of_sources"_a)
-      .def("list_in_edges", select_in_edges, "nodes"_a)
+      .def("list_degrees", list_degrees, "of_sources"_a)
+      .def("list_in_edges", list_in_edges, "nodes"_a)
       .def("list_offsets",
            [](const ImplicitGraph& graph) {
              return to_tensor(

@@ -1,13 +1,13 @@
 // Partitioning, and DGL's files. Arrays cross as NumPy's, which share the core's memory.
 #include "graph/partition.h"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "arrays.h"
 #include "bindings.h"
 #include "graph/rebalance.h"
 #include "io/dgl.h"
@@ -18,18 +18,6 @@ using nb::literals::operator""_a;
 
 namespace tiga::python {
 namespace {
-
-template <typename Item>
-using VectorIn = nb::ndarray<Item, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-template <typename Item>
-using VectorOut = nb::ndarray<nb::numpy, Item, nb::ndim<1>>;
-using Ids = VectorIn<const std::int64_t>;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
-
-template <typename Item>
-std::span<Item> span_of(const VectorIn<Item>& vector) {
-  return {vector.data(), vector.size()};
-}
 
 /// Writable, as torch wants it. Python writes to none while the core still reads it.
 template <typename Item, typename Owner>

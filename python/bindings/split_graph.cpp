@@ -1,13 +1,13 @@
 // One rank's part of a graph, whose transport is an object in Python.
 #include "graph/split_graph.h"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "arrays.h"
 #include "bindings.h"
 #include "ids.h"
 #include "runtime/split_backend.h"
@@ -19,15 +19,7 @@ using nb::literals::operator""_a;
 namespace tiga::python {
 namespace {
 
-template <typename Id>
-using Array = nb::ndarray<Id, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using Ids = Array<const std::int64_t>;
 using Counts = std::vector<std::int64_t>;
-
-template <typename Id>
-std::span<Id> span_of(const Array<Id>& ids) {
-  return {ids.data(), ids.size()};
-}
 
 /// Forwards to a `tiga.distributed._link.Link`.
 class PythonTransport final : public Transport {
@@ -71,7 +63,7 @@ SplitGraph make_graph(const Ids& src, const Ids& dst, Counts starts, std::size_t
   });
 }
 
-std::tuple<Tensor, Tensor> edges(const SplitGraph& graph) {
+std::tuple<Tensor, Tensor> edges_of_part(const SplitGraph& graph) {
   const IndexBuffer src(graph.num_edges(), DType::I64);
   const IndexBuffer dst(graph.num_edges(), DType::I64);
   const auto ids = [](const IndexBuffer& buffer) {
@@ -82,7 +74,7 @@ std::tuple<Tensor, Tensor> edges(const SplitGraph& graph) {
 }
 
 template <Side kSide>
-Tensor degrees(const SplitGraph& graph) {
+Tensor degrees_of_part(const SplitGraph& graph) {
   return to_tensor(widen(graph.degrees(kSide).original, {}));
 }
 
@@ -101,9 +93,9 @@ void bind_split_graph(nb::module_& module) {
       .def(nb::new_(&make_graph), "src"_a, "dst"_a, "starts"_a, "rank"_a, "asked"_a, "index_type"_a,
            "link"_a)
       .def_prop_ro("num_halo", &SplitGraph::num_halo)
-      .def("edges", edges)
-      .def("in_degree", degrees<Side::Dst>)
-      .def("out_degree", degrees<Side::Src>)
+      .def("edges", edges_of_part)
+      .def("in_degree", degrees_of_part<Side::Dst>)
+      .def("out_degree", degrees_of_part<Side::Src>)
       .def("describe", &SplitGraph::describe);
 }
 

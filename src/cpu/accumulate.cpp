@@ -8,10 +8,10 @@
 namespace tiga::cpu {
 namespace {
 
-void for_each_segment(const Frame& frame, const Stage& stage,
-                      const std::function<void(const Segment&)>& body) {
+void for_each_run(const Frame& frame, const Stage& stage,
+                  const std::function<void(const Segment&)>& body) {
   if (frame.goals[stage.sinks[0].goal].kind == GoalKind::Rows)
-    return cpu::for_each_segment(frame.block, body);
+    return for_each_segment(frame.block, body);
   kernel::Builder& b = frame.builder();
   body({{}, b.index(0), frame.block.count, b.constant({}, {DType::Bool})});
 }
@@ -105,7 +105,7 @@ void emit_accumulate(Frame& frame, const Stage& stage) {
   for (const Sink& sink : stage.sinks) registers += frame.goals[sink.goal].tracks_winner ? 2 : 1;
   const Strips strips = strips_for(frame.machine, stage, registers);
   std::set<ir::Value> fetched;
-  for_each_segment(frame, stage, [&](const Segment& segment) {
+  for_each_run(frame, stage, [&](const Segment& segment) {
     for_each_strip(b, strips, [&](std::span<const Point> strip) {
       std::vector<Result> results = start_results(frame, stage, segment, strip);
       const auto edge = [&](Val slot, const Vals& carried) {
@@ -133,9 +133,9 @@ void emit_accumulate_along(const Frame& frame, const Stage& stage) {
   const Along along(frame, stage);
   const auto alone = [&](const Segment& segment) { along.alone(segment); };
   if (frame.goals[stage.sinks[0].goal].kind != GoalKind::Rows || along.size() > kMostTogether) {
-    return for_each_segment(frame, stage, alone);
+    return for_each_run(frame, stage, alone);
   }
-  cpu::for_each_segment(
+  for_each_segment(
       frame.block, frame.machine.lanes,
       [&](std::span<const Segment> segments) { along.together(segments); }, alone);
 }

@@ -13,7 +13,7 @@ using ir::Value;
 
 /// A stencil fetches its arrays this many bytes ahead, as the hardware does not across pages. That
 /// takes a quarter off the time of a large one.
-constexpr std::int64_t kStreamAhead = 1024;
+constexpr std::int64_t kStencilAhead = 1024;
 /// For one array and band: all of a narrow one.
 constexpr std::int64_t kMostPrefetched = 256;
 
@@ -86,7 +86,7 @@ class StencilRows final : public BandRows {
     const std::int64_t bytes =
         std::min(lanes() * place.size * size_of(place.dtype), kMostPrefetched);
     for (std::int64_t at = 0; at < bytes; at += kCacheLine)
-      b_.prefetch(b_.offset(place.item(item).base, kStreamAhead + at));
+      b_.prefetch(b_.offset(place.item(item).base, kStencilAhead + at));
   }
 
   /// Narrow items are read whole, and one feature is picked out.

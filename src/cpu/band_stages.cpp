@@ -11,7 +11,7 @@ namespace {
 /// Instructions in the body of a loop, roughly. Past that, the loop's own cost no longer shows.
 constexpr int kRoundWork = 288;
 /// Sinks with up to this much work an element share too little to be worth sharing registers.
-constexpr int kLightWork = 3;
+constexpr int kLightSinkWork = 3;
 /// Terms of a light fold in one round of its loop.
 constexpr int kTermsUnrolled = 2;
 /// A reduction prefetches this far. With the folds' prefetches, attention trains 8% faster.
@@ -94,7 +94,7 @@ class BandFold {
       }
       return carried;
     };
-    const int unroll = stage_.work <= kLightWork ? kTermsUnrolled : 1;
+    const int unroll = stage_.work <= kLightSinkWork ? kTermsUnrolled : 1;
     sums = fold_strips(b_, {stage_.space, folded_, 1, unroll}, sums, add_terms);
     auto sum = sums.begin();
     for (int i = 0; i < turns_; ++i) {
@@ -210,7 +210,8 @@ void emit_band_stage(const BandFrame& frame, const Stage& stage) {
   frame.builder().note(to_string(stage));
   if (stage.kind == StageKind::AcrossFeatures) return emit_elementwise(frame, stage);
   const int each = stage.work / static_cast<int>(stage.sinks.size());
-  if (each > kLightWork || ir::size_of(stage.space) < kTurnUnit) return emit_together(frame, stage);
+  if (each > kLightSinkWork || ir::size_of(stage.space) < kTurnUnit)
+    return emit_together(frame, stage);
   for (const Sink& sink : stage.sinks)
     emit_together(frame, {stage.kind, stage.space, {sink}, std::max(each, 1)});
 }

@@ -13,13 +13,13 @@ namespace {
 /// Edges in one call of the kernel, and rows likewise.
 constexpr std::int64_t kBatch = 8192;
 /// Tasks for each thread, where any thread may take any edges or rows.
-constexpr std::int64_t kTasksPerThread = 8;
+constexpr std::int64_t kWalksPerThread = 8;
 
 /// A copy has at least this many edges for each row, which repays clearing and merging it.
 constexpr std::int64_t kEdgesPerRow = 8;
 /// And this many in all, which repays a thread.
 constexpr std::int64_t kEdgesPerCopy = 32768;
-constexpr std::int64_t kMostCopies = 64;
+constexpr std::int64_t kMostWalkCopies = 64;
 /// Larger results fall out of the caches, and would fall further for every copy.
 constexpr std::int64_t kMostCopyBytes = std::int64_t{2} << 20;
 
@@ -93,9 +93,9 @@ class Walker {
   /// Tasks that run at once are far apart, so that they do not fault on the same fresh huge page.
   void share(std::int64_t count, FunctionRef<void(Range, int worker)> body) const {
     if (threads_ == 1) return body({0, count}, 0);
-    const std::int64_t tasks = threads_ * kTasksPerThread;
+    const std::int64_t tasks = threads_ * kWalksPerThread;
     parallel_for(tasks, threads_, [&](std::int64_t turn, int worker) {
-      body(part_of(count, (turn % threads_ * kTasksPerThread) + (turn / threads_), tasks), worker);
+      body(part_of(count, (turn % threads_ * kWalksPerThread) + (turn / threads_), tasks), worker);
     });
   }
 
@@ -163,7 +163,7 @@ std::int64_t copies_for(const Needs& needs, const IndexGraph& graph) {
   if (row_bytes > kMostCopyBytes / rows) return 1;
   const std::int64_t repaid = graph.num_edges() / std::max(rows * kEdgesPerRow, kEdgesPerCopy);
   return static_cast<std::int64_t>(
-      std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(repaid, 1, kMostCopies)));
+      std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(repaid, 1, kMostWalkCopies)));
 }
 
 void launch(const Walk& walk, const Workers& workers) { Walker(walk, workers).run(); }

@@ -10,7 +10,7 @@ namespace tiga::cpu {
 namespace {
 
 /// Edges ahead whose sums are prefetched; within the padding of the neighbours.
-constexpr std::int64_t kAhead = 8;
+constexpr std::int64_t kSumsAhead = 8;
 /// All copies together have at most this many bytes an edge: an eighth of a transposed graph.
 constexpr std::int64_t kCopyBytesPerEdge = 1;
 constexpr std::int64_t kMostCopies = 32;
@@ -29,7 +29,7 @@ void add_rows(void* data, std::int64_t size, const std::byte* values,
     return;
   }
   for (const Index& node : nodes) {
-    const Real* later = all + ((&node)[kAhead] * size);
+    const Real* later = all + ((&node)[kSumsAhead] * size);
     for (std::int64_t i = 0; i < size; i += kCacheLine / sizeof(Real))
       __builtin_prefetch(later + i, 1);
     Real* sum = all + (node * size);

@@ -8,7 +8,7 @@ namespace {
 
 /// Edges ahead whose rows' results are prefetched, which takes a quarter off a scalar maximum with
 /// its winner. A plain sum of scalars only loses by it.
-constexpr std::int64_t kAhead = 16;
+constexpr std::int64_t kResultsAhead = 16;
 
 Outlet row_of(const Frame& frame, const Sink& sink, Val slot) {
   const Val row = frame.block.topology.value().neighbour(frame.block.first + slot);
@@ -34,7 +34,7 @@ void update(const Frame& frame, const Sink& sink, Evaluator& evaluator, Val slot
 
 void prefetch_results(const Frame& frame, const Sink& sink, Val slot, const Point& point) {
   kernel::Builder& b = frame.builder();
-  const Outlet at = row_of(frame, sink, slot + kAhead);
+  const Outlet at = row_of(frame, sink, slot + kResultsAhead);
   const Element first = locate(b, sink.to, point);
   for (const Place* place : {&at.value, &at.winner}) {
     if (!place->base.present()) continue;

@@ -30,7 +30,8 @@ int lanes_of(const Frame& frame, const Matrix& matrix) {
 
 Vals zeros(Builder& b, std::int64_t count, Type type) { return Vals(count, b.constant({}, type)); }
 
-void multiply(const Frame& frame, const Matrix& left, const Matrix& right, const Matrix& result) {
+void multiply_in_tiles(const Frame& frame, const Matrix& left, const Matrix& right,
+                       const Matrix& result) {
   Builder& b = frame.builder();
   const int width = lanes_of(frame, right);
   const std::int64_t strips = right.columns() / width;
@@ -110,8 +111,8 @@ void emit_product(const Frame& frame, ir::Value product) {
   const Matrix left(frame, frame.place_of(node.operands[0]), weights.size / columns);
   const Matrix right(frame, weights, columns);
   const Matrix result(frame, frame.stored.at(product), columns);
-  (suits_tensor_cores(frame, left, right) ? multiply_on_tensor_cores : multiply)(frame, left, right,
-                                                                                 result);
+  (suits_tensor_cores(frame, left, right) ? multiply_on_tensor_cores : multiply_in_tiles)(
+      frame, left, right, result);
 }
 
 void emit_gram(const Frame& frame, std::size_t goal) {

@@ -7,6 +7,7 @@
 
 #include "graph/degrees.h"
 #include "graph/group.h"
+#include "graph/validate.h"
 #include "support/error.h"
 #include "support/lazy.h"
 #include "support/memory.h"
@@ -15,8 +16,6 @@ namespace tiga {
 namespace {
 
 constexpr std::int64_t kMaxNarrow = std::numeric_limits<std::int32_t>::max() - kIndexPadding;
-/// An offset, a degree and one element of a result.
-constexpr std::int64_t kMinNodeBytes = 12;
 /// Entries that are copied and then examined while they are in the nearest cache.
 constexpr std::int64_t kBlock = 2048;
 

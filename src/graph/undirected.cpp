@@ -11,7 +11,7 @@
 namespace tiga {
 namespace {
 
-constexpr std::int64_t kTaskNodes = 1024;
+constexpr std::int64_t kTaskRows = 1024;
 
 template <typename Index>
 std::span<const Index> row_of(const Adjacency& rows, std::int64_t node) {
@@ -39,7 +39,7 @@ Undirected merge_rows(const Adjacency& in, const Adjacency& out, const Workers& 
   const auto room_of = [&](std::int64_t node) {
     return spaced.as<Index>() + in.offsets[node] + out.offsets[node];
   };
-  parallel_ranges(in.rows, kTaskNodes, workers, [&](std::int64_t first, std::int64_t end) {
+  parallel_ranges(in.rows, kTaskRows, workers, [&](std::int64_t first, std::int64_t end) {
     std::vector<Index> sources;
     std::vector<Index> destinations;
     Index* row = room_of(first);
@@ -55,7 +55,7 @@ Undirected merge_rows(const Adjacency& in, const Adjacency& out, const Workers& 
   starts[0] = 0;
   std::partial_sum(starts, starts + offsets.size(), starts);
   IndexBuffer neighbours(starts[in.rows], DType::I64);
-  parallel_ranges(in.rows, kTaskNodes, workers, [&](std::int64_t first, std::int64_t end) {
+  parallel_ranges(in.rows, kTaskRows, workers, [&](std::int64_t first, std::int64_t end) {
     std::copy_n(room_of(first), starts[end] - starts[first],
                 neighbours.as<std::int64_t>() + starts[first]);
   });
@@ -67,7 +67,7 @@ template <typename Index>
 bool is_undirected(const Adjacency& rows, const Workers& workers) {
   std::atomic<bool> holds = true;
   std::atomic<std::int64_t> mirrored = 0;
-  parallel_ranges(rows.rows, kTaskNodes, workers, [&](std::int64_t first, std::int64_t end) {
+  parallel_ranges(rows.rows, kTaskRows, workers, [&](std::int64_t first, std::int64_t end) {
     std::int64_t found = 0;
     for (std::int64_t node = first; node < end && holds; ++node) {
       Index previous = -1;

@@ -14,9 +14,6 @@
 namespace tiga {
 namespace {
 
-/// A side of a graph needs offsets, degrees and at least one field, each of 4 bytes a node or more.
-constexpr std::int64_t kMinNodeBytes = 12;
-
 /// An argument that holds node ids, none of them negative.
 class NodeIds {
  public:

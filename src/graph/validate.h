@@ -8,6 +8,9 @@
 
 namespace tiga {
 
+/// A side of a graph needs offsets, degrees and at least one field, each of 4 bytes a node or more.
+constexpr std::int64_t kMinNodeBytes = 12;
+
 struct NodeCounts {
   std::int64_t num_src = 0;
   std::int64_t num_dst = 0;

@@ -15,7 +15,7 @@ using enum Accepts;
 constexpr bool kCommutes = true;
 constexpr bool kCompares = true;
 
-constexpr auto kTable = std::to_array<MathInfo>({
+constexpr auto kMathTable = std::to_array<MathInfo>({
     {Neg, "neg", 1, Numbers},
     {Abs, "abs", 1, Numbers},
     {Not, "not", 1, Bits},
@@ -55,8 +55,8 @@ constexpr auto kTable = std::to_array<MathInfo>({
     {Fma, "fma", 3, Floats},
 });
 
-static_assert(std::ranges::is_sorted(kTable, {}, &MathInfo::math) &&
-              kTable.size() == static_cast<std::size_t>(Fma) + 1);
+static_assert(std::ranges::is_sorted(kMathTable, {}, &MathInfo::math) &&
+              kMathTable.size() == static_cast<std::size_t>(Fma) + 1);
 
 bool admits(Accepts accepts, DType dtype) {
   if (is_half(dtype)) return false;
@@ -140,8 +140,8 @@ std::int64_t on_integers(Math math, DType dtype, std::int64_t a, std::int64_t b)
 
 }  // namespace
 
-std::span<const MathInfo> all_math() { return kTable; }
-const MathInfo& info(Math math) { return kTable.at(static_cast<std::size_t>(math)); }
+std::span<const MathInfo> all_math() { return kMathTable; }
+const MathInfo& info(Math math) { return kMathTable.at(static_cast<std::size_t>(math)); }
 
 DType result_type(Math math, std::span<const DType> operands) {
   const MathInfo& about = info(math);

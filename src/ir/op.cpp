@@ -253,7 +253,7 @@ struct OpInfo {
 
 using enum OpClass;
 
-constexpr auto kTable = std::to_array<OpInfo>({
+constexpr auto kOpTable = std::to_array<OpInfo>({
     {Op::Input, "input", Leaf, 0, declared},
     {Op::Constant, "constant", Leaf, 0, declared},
     {Op::Iota, "iota", Leaf, 0, declared},
@@ -286,10 +286,10 @@ constexpr auto kTable = std::to_array<OpInfo>({
     {Op::ScanFinal, "scan_final", Relational, 1, scan_final},
 });
 
-static_assert(std::ranges::is_sorted(kTable, {}, &OpInfo::op) &&
-              kTable.size() == static_cast<std::size_t>(Op::ScanFinal) + 1);
+static_assert(std::ranges::is_sorted(kOpTable, {}, &OpInfo::op) &&
+              kOpTable.size() == static_cast<std::size_t>(Op::ScanFinal) + 1);
 
-const OpInfo& info(Op op) { return kTable.at(static_cast<std::size_t>(op)); }
+const OpInfo& info(Op op) { return kOpTable.at(static_cast<std::size_t>(op)); }
 
 /// Whether an operation computes nothing from its operands, and so may have half floats.
 bool only_moves(Op op) {

@@ -47,7 +47,7 @@ DType widest_type(const Program& program, const plan::Step& step) {
   DType integers = DType::I32;
   for (const auto* values : {&step.reads, &step.computes}) {
     for (const Value value : *values) {
-      const Type& type = program.type(value);
+      const ir::Type& type = program.type(value);
       if (type.domain == kUniform && type.size() == 1) continue;
       if (is_float(type.dtype)) floats = std::max(floats.value_or(type.dtype), type.dtype);
       if (type.dtype == DType::I64) integers = type.dtype;

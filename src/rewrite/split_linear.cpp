@@ -16,7 +16,7 @@ using namespace ir;
 /// Split, it lost 5e-4 of its value at an offset of 100 in float32.
 constexpr std::int64_t kFewestToSplitSums = 8;
 /// Bounds the search through nested sums.
-constexpr int kDeepest = 8;
+constexpr int kDeepestSum = 8;
 
 /// A part of a product's operand, and the rows of the matrix that multiply it.
 struct Term {
@@ -51,7 +51,7 @@ class Splitter {
     const Node& node = program_[whole.value];
     const bool joins = node.op == Op::Concat && node.attrs.axis + 1 == node.type.shape.size();
     const bool sums = node.is(Math::Add) || node.is(Math::Sub) || node.is(Math::Neg);
-    if (leaves_edges(whole.value) || !(joins || sums) || depth == kDeepest) return {whole};
+    if (leaves_edges(whole.value) || !(joins || sums) || depth == kDeepestSum) return {whole};
     std::vector<Term> terms;
     Term part = whole;
     for (std::size_t i = 0; i < node.operands.size(); ++i) {

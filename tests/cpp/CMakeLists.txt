@@ -2,6 +2,7 @@ find_package(GTest REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tiga_tests ${test_sources})
+group_by_folder(tiga_tests)
 target_include_directories(tiga_tests PRIVATE .)
 target_link_libraries(tiga_tests PRIVATE tiga_core GTest::gmock GTest::gtest_main)
 target_precompile_headers(tiga_tests PRIVATE ${standard_headers} <gmock/gmock.h>)

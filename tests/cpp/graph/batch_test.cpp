@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/compare.h"
+#include "graph/square.h"
 #include "support/error.h"
 
 namespace tiga {
@@ -15,12 +16,7 @@ namespace {
 
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-using Ids = std::vector<std::int64_t>;
 using Ends = std::pair<Ids, Ids>;
-
-Graph square(std::int64_t nodes, const Ids& src, const Ids& dst) {
-  return Graph::from_coo(std::span(src), std::span(dst), {.num_src = nodes, .num_dst = nodes});
-}
 
 Ends ends(const Graph& graph) {
   Ends listed{Ids(graph.num_edges()), Ids(graph.num_edges())};

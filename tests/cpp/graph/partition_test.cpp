@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/rebalance.h"
+#include "graph/square.h"
 
 namespace tiga {
 namespace {
@@ -18,12 +19,6 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::Ge;
 using testing::Le;
-using Ids = std::vector<std::int64_t>;
-
-Graph square(std::int64_t nodes, const Ids& src, const Ids& dst, bool wide = false) {
-  return Graph::from_coo(std::span(src), std::span(dst),
-                         {.num_src = nodes, .num_dst = nodes, .wide_indices = wide});
-}
 
 Ids listed(IndexSpan ids) {
   Ids list(ids.size());
