@@ -14,6 +14,31 @@ void prefetch_stream(Val address) {
   address.builder().prefetch(address.builder().offset(address, kStreamAhead));
 }
 
+/// A vector for each feature of the short rows that lie end to end from `address`.
+Vals load_interleaved(Val address, kernel::Type type, int features) {
+  kernel::Builder& b = address.builder();
+  Vals parts;
+  for (std::int64_t index = 0; index < features; ++index)
+    parts.push_back(b.load(b.offset(address, index * type.lanes * size_of(type.dtype)), type));
+  Vals columns(features, parts[0]);
+  for (int feature = 0; feature < features; ++feature) {
+    // Each further part fills in its lanes, and those that are filled stay.
+    for (int index = 1; index < features; ++index) {
+      std::vector<std::int64_t> picks;
+      for (int lane = 0; lane < type.lanes; ++lane) {
+        const int element = lane * features + feature;
+        if (element / type.lanes == index) {
+          picks.push_back(type.lanes + element % type.lanes);
+        } else {
+          picks.push_back(index == 1 && element < type.lanes ? element : lane);
+        }
+      }
+      columns[feature] = b.shuffle({columns[feature], parts[index]}, std::move(picks));
+    }
+  }
+  return columns;
+}
+
 }  // namespace
 
 Val ItemLanes::load(ir::Value /*value*/, const Place& place, const kernel::View& view,
@@ -54,12 +79,15 @@ Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gat
   const Val start = place.indexing == Indexing::Slot ? b.index(0) : block.first;
   const auto in_order = [&] {
     if (block.topology) prefetch_stream(place.item(start + slot_).base);
-    const Val is_dense =
-        equal(place.item_stride, size_of(place.dtype)) & equal(b.index(place.size), 1);
+    Val is_dense = equal(place.item_stride, features * size_of(place.dtype)) &
+                   equal(b.index(place.size), features);
+    if (features > 1) is_dense = is_dense & (remaining() >= lanes);
     return b.branch(
         is_dense,
         [&] {
-          return Vals{b.load(place.item(start + slot_).base, {place.dtype, lanes}, remaining())};
+          const Val address = place.item(start + slot_).base;
+          if (features > 1) return load_interleaved(address, {place.dtype, lanes}, features);
+          return Vals{b.load(address, {place.dtype, lanes}, remaining())};
         },
         [&] { return by_lane([&](int lane) { return start + clamped(lane); }); });
   };

@@ -53,3 +53,20 @@ def test_a_field_of_more_than_two_to_the_31_elements():
     graph = tg.Graph.from_coo([rows - 1, 0, 0], [0, 1, 0], num_src=rows, num_dst=2)
     result = kernel_of(lambda src, dst, edge: src.x)(graph=graph, src={"x": x})
     assert result.tolist() == [[8] * 1024, [1] * 1024]
+
+
+def test_short_rows_of_edge_fields_are_read_right_at_any_stride():
+    """Rows that lie end to end are loaded several at once, but for the last few."""
+    graph, generator = tg.Graph.from_csr([0, 20, 37], [0] * 37), torch.Generator().manual_seed(0)
+    widths = {torch.int8: 3, torch.bool: 2, torch.float16: 4, torch.float64: 3}
+    wider = [torch.randint(-2, 3, (37, 5), generator=generator).to(dtype) for dtype in widths]
+
+    def message(src, dst, edge):
+        features = (x.double() for name in "abcd" for x in edge[name].unbind(1))
+        return sum(5**place * x for place, x in enumerate(features))
+
+    kernel = kernel_of(message, reducer=tg.per_edge())
+    for lay_out in (torch.Tensor.contiguous, torch.Tensor.detach):
+        rows = [lay_out(x[:, :width]) for x, width in zip(wider, widths.values(), strict=True)]
+        expected = torch.cat([x.double() for x in rows], 1) @ 5 ** torch.arange(12.0).double()
+        assert torch.equal(kernel(graph=graph, edge=dict(zip("abcd", rows, strict=True))), expected)
