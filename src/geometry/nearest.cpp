@@ -27,8 +27,8 @@ struct Found {
   }
 };
 
-/// One task's searches.
-class Finder {
+/// One thread's searches.
+class alignas(kIndexAlignment) Finder {
  public:
   Finder(const Problem& problem, const Tree& queries, const Tree& candidates, std::int64_t k)
       : problem_(problem),
@@ -202,12 +202,13 @@ Graph nearest(const Problem& problem, std::int64_t k, const Workers& workers) {
       std::ranges::transform(best, neighbours + rows.offsets[id], &Found::id);
     });
   };
-  parallel_ranges(std::ssize(queries.leaves), kLeavesPerTask, workers,
-                  [&](std::int64_t first, std::int64_t end) {
-                    Finder finder(problem, queries, candidates, k);
-                    for (std::int64_t leaf = first; leaf < end; ++leaf)
-                      finder.search(queries.leaves[leaf], degrees, write);
-                  });
+  std::vector<Finder> team(std::max(workers.threads, 1), {problem, queries, candidates, k});
+  const std::int64_t leaves = std::ssize(queries.leaves);
+  const std::int64_t grain = leaves_per_task(problem, k);
+  parallel_for(ceil_div(leaves, grain), workers, [&](std::int64_t task, int worker) {
+    for (std::int64_t leaf = task * grain; leaf < std::min((task + 1) * grain, leaves); ++leaf)
+      team[worker].search(queries.leaves[leaf], degrees, write);
+  });
   return std::move(rows).finish();
 }
 

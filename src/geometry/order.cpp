@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 namespace tiga::geometry {
 namespace {
@@ -17,6 +18,8 @@ constexpr double kLeastWidth = 1e-290;
 /// A longer run waits for the next round, so that threads share its cells.
 constexpr std::int64_t kTaskPoints = 8192;
 constexpr std::int64_t kRunsPerTask = 16;
+/// All threads share the pass over a run of so many points, which repays its dozen loops.
+constexpr std::int64_t kSharedPoints = 4 * kTaskPoints;
 
 /// Slots that are still to be ordered, and the level of their first cut.
 struct Run {
@@ -27,11 +30,12 @@ struct Run {
   [[nodiscard]] std::int64_t size() const { return end - first; }
 };
 
-/// One thread's passes. `places` and `spare` have an element for each slot, and are shared.
+/// The passes of one thread, or of all the `team`. `places` and `spare` have an element for each
+/// slot, and are shared. A pass is stable, so its result does not depend on the threads.
 class Sorter {
  public:
-  Sorter(Order& order, std::uint32_t* places, double* spare)
-      : order_(order), places_(places), spare_(spare) {}
+  Sorter(Order& order, std::uint32_t* places, double* spare, const Workers* team = nullptr)
+      : order_(order), places_(places), spare_(spare), team_(team) {}
 
   /// Cuts `run` into leaves, but for the long runs that it adds to `later`.
   void sort(const Run& run, std::vector<Run>& later) {
@@ -42,8 +46,8 @@ class Sorter {
       if (run.size() > kTaskPoints && next.size() < run.size()) {
         later.push_back(next);
       } else if (next.level < kMaxLevel && choose_axes(next)) {
-        find_cells(next);
-        move_to_cells(next);
+        find_places(next);
+        move_to_places(next);
         cut_cells(0, std::ssize(starts_) - 1, next.level);
       } else {
         halve(next);
@@ -52,16 +56,43 @@ class Sorter {
   }
 
  private:
+  [[nodiscard]] std::int64_t pieces(const Run& run) const {
+    return team_ == nullptr ? 1
+                            : std::clamp<std::int64_t>(team_->threads, 1, run.size() / kTaskPoints);
+  }
+
+  /// Calls `body(first, end, piece)` for each piece of the run.
+  void in_pieces(const Run& run, const auto& body) const {
+    if (team_ == nullptr) return body(run.first, run.end, 0);
+    const std::int64_t count = pieces(run);
+    const auto border = [&](std::int64_t piece) { return run.first + run.size() * piece / count; };
+    parallel_for(count, *team_, [&](std::int64_t piece, int /*worker*/) {
+      body(border(piece), border(piece + 1), piece);
+    });
+  }
+
+  void measure(const Run& run) {
+    const std::int64_t dims = order_.columns.dims;
+    box_.resize(2 * dims * pieces(run));
+    widths_.resize(dims);
+    in_pieces(run, [&](std::int64_t first, std::int64_t end, std::int64_t piece) {
+      find_box(order_.columns, first, end, &box_[2 * dims * piece]);
+    });
+    for (std::int64_t axis = 0; axis < dims; ++axis) {
+      for (std::int64_t other = axis; other < std::ssize(box_); other += 2 * dims) {
+        box_[axis] = std::min(box_[axis], box_[other]);
+        box_[dims + axis] = std::max(box_[dims + axis], box_[dims + other]);
+      }
+      widths_[axis] = box_[dims + axis] - box_[axis];
+    }
+  }
+
   /// Gives each bit of a cell's number, from the top, to the axis on which cells are then widest.
   bool choose_axes(const Run& run) {
-    const std::int64_t dims = order_.columns.dims;
-    box_.resize(2 * dims);
-    widths_.resize(dims);
-    find_box(order_.columns, run.first, run.end, box_.data());
-    for (std::int64_t axis = 0; axis < dims; ++axis) widths_[axis] = box_[dims + axis] - box_[axis];
+    measure(run);
     if (std::ranges::max(widths_) < kLeastWidth) return false;
     const int bits = std::min<int>(std::bit_width<std::uint64_t>(run.size() / 16), kMaxPassBits);
-    masks_.assign(dims, 0);
+    masks_.assign(order_.columns.dims, 0);
     for (int bit = bits - 1; bit >= 0; --bit) {
       const auto widest = std::ranges::max_element(widths_);
       masks_[widest - widths_.begin()] |= 1U << bit;
@@ -71,8 +102,10 @@ class Sorter {
     return true;
   }
 
-  void find_cells(const Run& run) {
-    std::fill(places_ + run.first, places_ + run.end, 0);
+  void find_cells(std::int64_t first, std::int64_t end) const {
+    std::fill(places_ + first, places_ + end, 0);
+    std::array<std::uint16_t, (1 << kMaxPassBits) + 2>
+        spread;  // NOLINT(*-member-init): it is large
     for (std::int64_t axis = 0; axis < order_.columns.dims; ++axis) {
       const std::uint32_t mask = masks_[axis];
       if (mask == 0) continue;
@@ -80,28 +113,46 @@ class Sorter {
       // belongs to the last.
       int steps = 0;
       for (std::uint32_t bits = 0; bits != mask; bits = (bits - mask) & mask)
-        spread_[steps++] = bits;
-      spread_[steps] = spread_[steps + 1] = mask;
+        spread[steps++] = bits;
+      spread[steps] = spread[steps + 1] = mask;
       const double* column = order_.columns[axis];
       const double low = box_[axis];
       const double scale = 1 / widths_[axis];
-      for (std::int64_t slot = run.first; slot < run.end; ++slot)
-        places_[slot] |= spread_[static_cast<int>((column[slot] - low) * scale)];
+      for (std::int64_t slot = first; slot < end; ++slot)
+        places_[slot] |= spread[static_cast<int>((column[slot] - low) * scale)];
     }
   }
 
-  void move_to_cells(const Run& run) {
-    for (std::int64_t slot = run.first; slot < run.end; ++slot) ++starts_[places_[slot] + 1];
-    // Each cell's start is kept one place late, and moves to the next cell's as it is filled.
-    std::exclusive_scan(starts_.begin(), starts_.end(), starts_.begin(),
-                        static_cast<std::uint32_t>(run.first));
-    for (std::int64_t slot = run.first; slot < run.end; ++slot)
-      places_[slot] = starts_[places_[slot] + 1]++;
+  void find_places(const Run& run) {
+    const std::int64_t cells = std::ssize(starts_) - 1;
+    next_.assign(cells * pieces(run), 0);
+    in_pieces(run, [&](std::int64_t first, std::int64_t end, std::int64_t piece) {
+      find_cells(first, end);
+      std::uint32_t* counts = &next_[piece * cells];
+      for (std::int64_t slot = first; slot < end; ++slot) ++counts[places_[slot]];
+    });
+    auto start = static_cast<std::uint32_t>(run.first);
+    for (std::int64_t cell = 0; cell < cells; ++cell) {
+      starts_[cell] = start;
+      for (std::int64_t own = cell; own < std::ssize(next_); own += cells)
+        start += std::exchange(next_[own], start);
+    }
+    starts_[cells] = start;
+    in_pieces(run, [&](std::int64_t first, std::int64_t end, std::int64_t piece) {
+      std::uint32_t* next = &next_[piece * cells];
+      for (std::int64_t slot = first; slot < end; ++slot) places_[slot] = next[places_[slot]]++;
+    });
+  }
+
+  void move_to_places(const Run& run) const {
     const auto move = [&]<typename T>(T* values) {
-      for (std::int64_t slot = run.first; slot < run.end; ++slot)
-        spare_[places_[slot]] = values[slot];
-      for (std::int64_t slot = run.first; slot < run.end; ++slot)
-        values[slot] = static_cast<T>(spare_[slot]);
+      in_pieces(run, [&](std::int64_t first, std::int64_t end, std::int64_t /*piece*/) {
+        for (std::int64_t slot = first; slot < end; ++slot) spare_[places_[slot]] = values[slot];
+      });
+      in_pieces(run, [&](std::int64_t first, std::int64_t end, std::int64_t /*piece*/) {
+        for (std::int64_t slot = first; slot < end; ++slot)
+          values[slot] = static_cast<T>(spare_[slot]);
+      });
     };
     for (std::int64_t axis = 0; axis < order_.columns.dims; ++axis) move(order_.columns[axis]);
     move(order_.ids.data());
@@ -129,10 +180,11 @@ class Sorter {
   Order& order_;
   std::uint32_t* places_;  // each slot's cell, and then its new slot
   double* spare_;
+  const Workers* team_;
   std::vector<Run> pending_;
   std::vector<double> box_, widths_;
   std::vector<std::uint32_t> masks_, starts_;
-  std::array<std::uint16_t, (1 << kMaxPassBits) + 2> spread_{};
+  std::vector<std::uint32_t> next_;  // for each piece and cell, its count and then its next slot
 };
 
 Order group_by_member(const Points& points, std::int64_t members, const Workers& workers) {
@@ -190,14 +242,20 @@ Order order_points(const Points& points, std::int64_t members, const Workers& wo
     const Run run{order.starts[member], order.starts[member + 1]};
     if (run.size() > kLeafPoints) runs.push_back(run);
   }
+  Sorter together(order, places.data(), spare.data(), &workers);
   while (!runs.empty()) {
+    std::vector<Run> after_shared;
+    for (const Run& run : runs) {
+      if (run.size() >= kSharedPoints) together.sort(run, after_shared);
+    }
+    std::erase_if(runs, [](const Run& run) { return run.size() >= kSharedPoints; });
     const std::int64_t grain = std::clamp<std::int64_t>(std::ssize(runs) / 64, 1, kRunsPerTask);
     std::vector<std::vector<Run>> later(ceil_div(std::ssize(runs), grain));
     parallel_ranges(std::ssize(runs), grain, workers, [&](std::int64_t first, std::int64_t end) {
       Sorter sorter(order, places.data(), spare.data());
       for (std::int64_t run = first; run < end; ++run) sorter.sort(runs[run], later[first / grain]);
     });
-    runs.clear();
+    runs = std::move(after_shared);
     for (const std::vector<Run>& some : later) runs.insert(runs.end(), some.begin(), some.end());
   }
   return order;

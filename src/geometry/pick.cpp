@@ -43,7 +43,9 @@ struct Portable {
     x = x < low ? low : x;
     x = x > high ? high : x;
   }
-  /// Writes the labels in the mask's lanes, but for `unwanted`, and returns how many.
+  static constexpr int kLabels = kStep;
+  /// Writes those of `kLabels` labels that are in the mask's lanes, but for `unwanted`, and returns
+  /// how many.
   static int compress(const std::uint32_t* labels, unsigned mask, std::uint32_t unwanted,
                       std::uint32_t* to) {
     int count = 0;
@@ -96,8 +98,9 @@ std::int64_t pick_with(const Pick pick, const double* from, std::int64_t stride,
     for (std::int64_t place = first + (size - 1) / kStep * kStep; place >= first; place -= kStep)
       masks = masks << kStep | mask_at<Lanes, kKind>(pick, place, from, stride, dims, farthest);
     masks &= ~std::uint64_t{0} >> (kStep * kSteps - size);
-    for (std::int64_t place = first; place < first + size; place += kStep, masks >>= kStep) {
-      const unsigned mask = masks % (1 << kStep);
+    constexpr int kTaken = kKind == Kind::LabelNearPoint ? Lanes::kLabels : kStep;
+    for (std::int64_t place = first; place < first + size; place += kTaken, masks >>= kTaken) {
+      const unsigned mask = masks % (1 << kTaken);
       if constexpr (kKind == Kind::LabelNearPoint) {
         count += Lanes::compress(pick.labels + place, mask, pick.unwanted, pick.picked + count);
       } else {
@@ -140,6 +143,7 @@ struct Avx2 {
   [[gnu::target("avx2")]] static void clamp(Vector& x, double low, double high) {
     x = _mm256_min_pd(_mm256_max_pd(x, _mm256_set1_pd(low)), _mm256_set1_pd(high));
   }
+  static constexpr int kLabels = kStep;
   [[gnu::target("avx2")]] static int compress(const std::uint32_t* labels, unsigned mask,
                                               std::uint32_t unwanted, std::uint32_t* to) {
     const __m256i all = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(labels));
@@ -156,7 +160,7 @@ struct Avx2 {
   }
 };
 
-struct Avx512 : Avx2 {
+struct Avx512 {
   using Vector = double __attribute__((vector_size(64)));
 
   [[gnu::target("avx512f")]] static unsigned at_most(const Vector& x, double limit,
@@ -169,6 +173,16 @@ struct Avx512 : Avx2 {
   [[gnu::target("avx512f")]] static void clamp(Vector& x, double low, double high) {
     x = _mm512_maskz_min_pd(0xff, _mm512_maskz_max_pd(0xff, x, _mm512_set1_pd(low)),
                             _mm512_set1_pd(high));
+  }
+  static constexpr int kLabels = 2 * kStep;
+  [[gnu::target("avx512f")]] static int compress(const std::uint32_t* labels, unsigned mask,
+                                                 std::uint32_t unwanted, std::uint32_t* to) {
+    const __m512i all = _mm512_loadu_si512(labels);
+    const __mmask16 kept =
+        _mm512_mask_cmpneq_epi32_mask(mask, all, _mm512_set1_epi32(static_cast<int>(unwanted)));
+    // Into a register first: straight to memory is very slow on AMD processors.
+    _mm512_storeu_si512(to, _mm512_mask_compress_epi32(all, kept, all));
+    return std::popcount(static_cast<unsigned>(kept));
   }
   template <Kind kKind>
   [[gnu::target("avx512f"), gnu::flatten]] static std::int64_t run(const Pick& pick,

@@ -7,7 +7,7 @@
 namespace tiga::geometry {
 
 /// Places that each array of a `Pick` needs beyond the length of the run.
-inline constexpr std::int64_t kPickPadding = 8;
+inline constexpr std::int64_t kPickPadding = 16;
 
 struct Pick {
   Columns columns;

@@ -77,14 +77,15 @@ class Search {
     if (problem_.exclude_self && own_queries_) find_selves();
     std::vector<Worker> team(std::max(workers_.threads, 1), {Nearby(candidates_.tree)});
     const std::vector<Leaf>& leaves = queries_.tree.leaves;
+    const std::int64_t grain = leaves_per_task(problem_);
     const auto search_some = [&](std::int64_t task, int worker) {
-      const auto end = std::min((task + 1) * kLeavesPerTask, std::ssize(leaves));
+      const auto end = std::min((task + 1) * grain, std::ssize(leaves));
       std::int64_t edges = 0;
-      for (std::int64_t leaf = task * kLeavesPerTask; leaf < end; ++leaf)
+      for (std::int64_t leaf = task * grain; leaf < end; ++leaf)
         edges += search(leaves[leaf], team[worker]);
       room_.require_edges(static_cast<double>(edges_ += edges), edge_bytes());
     };
-    parallel_for(ceil_div(std::ssize(leaves), kLeavesPerTask), workers_, search_some);
+    parallel_for(ceil_div(std::ssize(leaves), grain), workers_, search_some);
     return write_rows();
   }
 

@@ -1,6 +1,7 @@
 // The graph that a search fills in.
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 
 #include "geometry/array.h"
@@ -9,8 +10,15 @@
 
 namespace tiga::geometry {
 
-/// Leaves of queries in one task: a fifth of a millisecond at 32 neighbours each.
+/// Leaves of queries in one task, at most: a fifth of a millisecond at 32 neighbours each.
 inline constexpr std::int64_t kLeavesPerTask = 64;
+
+/// Fewer for long rows, and in many dimensions, where a query may meet every point. Threads then
+/// share a small search too, and Ctrl-C need not wait for seconds.
+inline std::int64_t leaves_per_task(const Problem& problem, std::int64_t degree = 0) {
+  const std::int64_t halvings = std::clamp<std::int64_t>(problem.queries.dims - 4, 0, 6);
+  return std::max<std::int64_t>((kLeavesPerTask >> halvings) / (1 + degree / 64), 1);
+}
 
 /// The number of edges of each query.
 class Degrees : public Array<std::uint32_t> {

@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <array>
+#include <cstring>
+
 #include "geometry/rows.h"
 #include "geometry/search.h"
 #include "support/error.h"
@@ -7,23 +11,17 @@ namespace {
 
 constexpr std::int64_t kRowGrain = 1024;
 
-/// Swapping the ends and negating the shift gives the same bits, so edges come in pairs.
+/// `shift @ cell`. Negating the shift negates it exactly, so edges come in pairs.
 template <typename Shift>
-double squared_length(const double* source, const double* destination, const Shift* shift,
-                      const double* cell, auto known_dims) {
-  const std::int64_t dims = known_dims;
-  double sum = 0;
+[[gnu::always_inline]] inline void find_move(const Shift* shift, const double* cell,
+                                             std::int64_t dims, double* move) {
 #pragma GCC unroll 3
   for (std::int64_t axis = 0; axis < dims; ++axis) {
-    double moved = 0;
-    if (cell != nullptr) {
+    double sum = 0;
 #pragma GCC unroll 3
-      for (std::int64_t row = 0; row < dims; ++row) moved += shift[row] * cell[row * dims + axis];
-    }
-    const double step = (source[axis] - destination[axis]) + moved;
-    sum += step * step;
+    for (std::int64_t row = 0; row < dims; ++row) sum += shift[row] * cell[row * dims + axis];
+    move[axis] = sum;
   }
-  return sum;
 }
 
 template <typename Shift>
@@ -42,53 +40,83 @@ class Filter {
     parallel_ranges(given_.rows, kRowGrain, workers, [&](std::int64_t first, std::int64_t end) {
       given_.neighbours.visit([&](const auto* sources) {
         with_dims(problem_.queries.dims, [&](auto dims) {
-          for (std::int64_t row = first; row < end; ++row) choose(row, sources, limit, dims);
+          for (std::int64_t row = first; row < end; ++row) {
+            degrees_[row] = width_ == 0 ? choose<false>(row, sources, limit, dims)
+                                        : choose<true>(row, sources, limit, dims);
+          }
         });
       });
     });
     Rows rows(problem_, degrees_);
     IndexBuffer shifts = words_for(rows.edges * width_ * size_of(shift_type));
     parallel_ranges(given_.rows, kRowGrain, workers, [&](std::int64_t first, std::int64_t end) {
-      rows.neighbours.visit([&](auto* neighbours) {
-        with_dims(width_, [&](auto width) {
-          for (std::int64_t row = first; row < end; ++row) {
-            const std::int64_t start = rows.offsets[row];
-            copy(row, neighbours + start, shifts.as<Shift>() + start * width, width);
-          }
-        });
-      });
+      for (std::int64_t row = first; row < end; ++row) copy(row, rows, shifts.as<Shift>());
     });
     return {std::move(rows).finish(), std::move(shifts), shift_type};
   }
 
  private:
-  void choose(std::int64_t row, const auto* sources, double limit, auto dims) {
+  /// Returns the row's degree.
+  template <bool kIsPeriodic>
+  std::int64_t choose(std::int64_t row, const auto* sources, double limit, auto known_dims) const {
+    const std::int64_t dims = known_dims;
     const bool is_shared = std::ssize(cells_) <= dims * dims;
     const double* cell =
-        width_ == 0 ? nullptr : &cells_[is_shared ? 0 : problem_.queries.member(row) * dims * dims];
+        cells_.data() + (is_shared ? 0 : problem_.queries.member(row) * dims * dims);
     const double* destination = problem_.queries.coordinates + row * dims;
     const std::int64_t first = given_.offsets[row];
     const std::int64_t count = given_.degree(row);
+    // Edges that follow each other mostly come from one image.
+    std::array<Shift, kMaxPeriodicDims> image{};
+    std::array<double, kMaxPeriodicDims> move{};
+    std::uint32_t* kept = &kept_[first];
     std::int64_t degree = 0;
     for (std::int64_t place = 0; place < count; ++place) {
+      if constexpr (kIsPeriodic) {
+        const Shift* shift = shifts_ + (first + place) * dims;
+        int differences = 0;
+#pragma GCC unroll 3
+        for (std::int64_t axis = 0; axis < dims; ++axis) differences |= shift[axis] ^ image[axis];
+        if (differences != 0) {
+#pragma GCC unroll 3
+          for (std::int64_t axis = 0; axis < dims; ++axis) image[axis] = shift[axis];
+          find_move(shift, cell, dims, move.data());
+        }
+      }
       const double* source = problem_.candidates.coordinates + sources[first + place] * dims;
-      const Shift* shift = shifts_ + (first + place) * width_;
-      kept_[first + degree] = place;
-      degree += squared_length(source, destination, shift, cell, dims) <= limit ? 1 : 0;
+      double square = 0;
+#pragma GCC unroll 3
+      for (std::int64_t axis = 0; axis < dims; ++axis) {
+        double step = source[axis] - destination[axis];
+        if constexpr (kIsPeriodic) step += move[axis];
+        square = axis == 0 ? step * step : square + step * step;
+      }
+      kept[degree] = place;
+      degree += square <= limit ? 1 : 0;
     }
-    degrees_[row] = degree;
+    return degree;
   }
 
-  template <typename Index>
-  void copy(std::int64_t row, Index* neighbours, Shift* shifts, auto known_width) const {
-    const std::int64_t width = known_width;
+  void copy(std::int64_t row, Rows& rows, Shift* shifts) const {
     const std::int64_t first = given_.offsets[row];
-    for (const std::uint32_t place : std::span(&kept_[first], degrees_[row])) {
-      *neighbours++ = static_cast<Index>(given_.neighbours[first + place]);
-#pragma GCC unroll 3
-      for (std::int64_t axis = 0; axis < width; ++axis)
-        *shifts++ = shifts_[(first + place) * width + axis];
-    }
+    const std::int64_t start = rows.offsets[row];
+    const std::span<const std::uint32_t> kept(&kept_[first], degrees_[row]);
+    given_.neighbours.visit([&](const auto* sources) {
+      rows.neighbours.visit([&](auto* neighbours) {
+        std::ranges::transform(kept, neighbours + start,
+                               [from = sources + first](std::uint32_t at) { return from[at]; });
+      });
+    });
+    if (width_ == 0) return;
+    // Copies of the pointers, since a store of bytes might otherwise change them.
+    with_dims(width_,
+              [kept, from = shifts_ + first * width_, to = shifts + start * width_](auto dims) {
+                Shift* next = to;
+                for (const std::int64_t place : kept) {
+                  std::memcpy(next, from + place * dims, dims * sizeof(Shift));
+                  next += dims;
+                }
+              });
   }
 
   const Adjacency& given_;
@@ -109,6 +137,8 @@ Neighbours within(const Graph& graph, const void* shifts, DType shift_type, cons
   invariant(given.edge_ids.empty() && given.rows == problem.queries.count &&
                 graph.num(Side::Src) == problem.candidates.count,
             "the edges are those of a search among as many points");
+  invariant(cells.rows.empty() || problem.queries.dims <= kMaxPeriodicDims,
+            "a search has accepted these cells");
   const double limit = squared_limit(cutoff);
   return shift_type == DType::I8
              ? Filter<std::int8_t>(given, shifts, problem, cells).run(limit, shift_type, workers)

@@ -166,11 +166,11 @@ def test_a_skin_spares_searches_until_a_pair_could_have_come_near():
 
 @pytest.mark.cpu_only("it is about the CPU's threads")
 def test_the_order_of_edges_does_not_depend_on_the_threads():
-    points, before, found = torch.rand(20_000, 3), torch.get_num_threads(), []
+    points, before, found = torch.rand(40_000, 3), torch.get_num_threads(), []
     try:
         for threads in (1, 3):
             torch.set_num_threads(threads)
-            graph = radius(points, 0.04, periodic=[1, 1, 1])
+            graph = radius(points, 0.025, periodic=[1, 1, 1])
             found.append([*graph.edges(), graph.shift])
     finally:
         torch.set_num_threads(before)
