@@ -2,7 +2,7 @@
 
 import difflib
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from types import CodeType
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -45,7 +45,7 @@ class Fields:
         if name.startswith("_Fields__"):  # asked of an empty instance, by `copy`
             raise AttributeError(name)
         if name not in self.__bound:
-            known = [field for field in self.__bound if not field.startswith(HIDDEN)]
+            known = list(self)
             is_geometric = self.__role == "edge" and name in GEOMETRIC_FIELDS
             raise MissingFieldError(
                 f"{self.__role}.{name} is not bound: {self.__label}= has "
@@ -62,8 +62,11 @@ class Fields:
     def __contains__(self, name: str) -> bool:
         return name in self.__bound
 
+    def __iter__(self) -> Iterator[str]:
+        return iter([name for name in self.__bound if not name.startswith(HIDDEN)])
+
     def __repr__(self) -> str:
-        return f"<{self.__role} fields: {', '.join(self.__bound)}>"
+        return f"<{self.__role} fields: {', '.join(self)}>"
 
 
 def suggest(name: str, known: Collection[str]) -> str:

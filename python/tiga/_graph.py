@@ -421,14 +421,15 @@ class Graph:
 
         A node that has a loop already gets a second. The graph must be square.
         """
+        edata = self._edata_with_loops()
+        return self._derive(self._topology.add_self_loops(), edata=edata)
+
+    def _edata_with_loops(self) -> Fields:
         if self._geometry is not None:
             raise ValueError(
                 "the graph has geometry, which new edges would lack; make it with "
                 "exclude_self=False, or add the loops before with_geometry"
             )
-        return self._derive(self._topology.add_self_loops(), edata=self._edata_with_loops())
-
-    def _edata_with_loops(self) -> Fields:
         return {
             name: torch.cat([value, value.new_ones((self._num_dst, *value.shape[1:]))])
             for name, value in self.edata.items()

@@ -32,7 +32,7 @@ def run(call: Call, *, edge_traced: bool, node_traced: bool) -> Any:
         call.fields("edge", on_edges),
     )
     with contextlib.nullcontext() if edge_traced else watch:
-        returned = call.edge(*as_given(roles, call.bound["edge"]), **call.edge_params)
+        returned = call.edge(*as_given(roles), **call.edge_params)
     dealt = [
         [check_message(message, call.graph.num_edges) for message in messages]
         for messages in call.reducers.deal(returned)

@@ -20,6 +20,7 @@ from torch.utils.checkpoint import checkpoint
 import gpus
 import tiga as tg
 from kernels import kernel_of, randn
+from points import Pair, displacements, pair_energy
 from ranks import Ranks, groups
 from tiga import _devices
 from tiga.distributed import DistGraph, load_partition, partition_graph
@@ -181,6 +182,37 @@ def test_loops_repeats_and_parts_with_nothing(ranks, tmp_path, size, owners):
     parts = ranks.run(size, on_rank_weighted_sum, tmp_path / "g.json")
     _, values, gradients = zip(*sorted(row for part in parts for row in part), strict=True)
     assert (values, gradients) == ((6000, 1, 20, 5700, 0), (1, 2, 7, 11, 0))
+
+
+def crystals():
+    cells = torch.eye(3) + 0.1 * randn(2, 3, 3, seed=1).detach()
+    return tg.Graph.radius(randn(12, 3).detach(), 0.9, periodic=cells, batch=torch.arange(12) % 2)
+
+
+def on_rank_has_forces(size, config):
+    whole, part = crystals(), DistGraph(config, group=groups[size])
+    assert (list(part.ndata), list(part.edata), part.gdata) == (["orig_id"], ["orig_id"], {})
+    x, cells = whole.positions.requires_grad_(), whole.periodic.requires_grad_()
+    expected = pair_energy(displacements(whole, x, cells[torch.arange(12) % 2]))
+    slopes = torch.autograd.grad(expected, (x, cells))
+
+    leaves = part.positions.requires_grad_(), part.periodic.requires_grad_()
+    energy = Pair()(part).sum()
+    found = torch.autograd.grad(energy, leaves)
+    torch.testing.assert_close(
+        (summed(energy, size), found[0], summed(found[1], size)),
+        (expected, slopes[0][part.ndata["orig_id"]], slopes[1]),
+    )
+    assert tg.nn._loops.looped(part).graph.shift is None
+    with pytest.raises(ValueError, match="the graph has geometry"):
+        part.add_self_loops()
+
+
+def test_the_parts_keep_a_geometry(ranks, tmp_path):
+    partition_graph(crystals(), "g", 3, tmp_path, assignment=torch.arange(12) // 7 * 2)
+    ranks.run(3, on_rank_has_forces, tmp_path / "g.json")
+    with pytest.warns(UserWarning, match="has geometry, which the parts of a HeteroGraph leave"):
+        partition_graph(tg.HeteroGraph({("atom", "near", "atom"): crystals()}), "h", 1, tmp_path)
 
 
 def on_rank_ids_degrees_and_dropout(size, config):

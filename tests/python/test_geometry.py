@@ -125,6 +125,37 @@ def test_a_write_to_the_originals_is_an_error_until_an_update():
 
 
 @pytest.mark.once
+def test_joined_graphs_notice_a_write_to_a_members_originals():
+    positions = atoms(6)
+    members = [crystal(), tg.Graph.radius(positions, 1.9)]
+    batch, joined = tg.batch(members), tg.Graph.cat(members[1:])
+    positions.mul_(1.01)
+    for graph in (batch, joined):
+        with pytest.raises(ValueError, match="positions was changed in place"):
+            steps_of(graph)
+    steps = steps_of(batch.with_geometry(torch.cat([atoms(6), positions])))
+    assert_close(steps[members[0].num_edges :], displacements(members[1], positions))
+
+
+@pytest.mark.once
+def test_lists_take_the_dtype_of_the_other_points():
+    graph = crystal(candidates=atoms(4).tolist()).update(atoms(6, 1).tolist())
+    assert_close((graph.positions, graph.periodic), (atoms(6, 1), CELL), rtol=0, atol=0)
+    assert_close(graph.candidates, atoms(4), rtol=0, atol=0)
+
+
+@pytest.mark.once
+def test_a_stencil_has_both_its_offsets_and_a_geometry():
+    class Stretched(tg.MessagePassing):
+        def edge(self, src, dst, edge):
+            return edge.distance * edge.offset[:, 0]
+
+    graph, kernel = tg.Graph.stencil((3,)).with_geometry([[0.0], [1], [5]]), Stretched()
+    for run in (kernel, kernel.reference, torch.compile(kernel, fullgraph=True, backend="eager")):
+        assert run(graph=graph).tolist() == [1, 3, -4]
+
+
+@pytest.mark.once
 def test_update_keeps_the_fields_of_nodes_only():
     graph = crystal()
     graph.ndata["z"], graph.edata["w"] = torch.arange(6), torch.ones(graph.num_edges)
@@ -265,6 +296,48 @@ def test_jit_captures_calls_and_searches():
     found, expected = tg.jit(energies)(graph, positions), energies(graph, positions)
     assert_close(found, expected)
     assert_close(*(torch.autograd.grad(x.sum(), positions) for x in (found, expected)))
+
+
+@pytest.mark.once
+def test_a_captured_step_moves_the_points_and_returns_their_graph():
+    def step(graph, x):
+        x.add_(0.01 * PAIR(graph=graph)[:, None])
+        before = PAIR(graph=graph.with_geometry(x))
+        graph = graph.update(x)
+        return graph, before + PAIR(graph=graph), tg.Graph.knn(2 * x, 2)
+
+    runs = []
+    for run in (step, tg.jit(step)):
+        x = atoms(6)
+        graph = tg.Graph.radius(x, 1.9, periodic=CELL, skin=0.3)
+        for _ in range(3):
+            graph, energies, nearest = run(graph, x)
+        runs.append((x.clone(), energies, steps_of(graph), steps_of(nearest)))
+        x.add_(1)
+        with pytest.raises(ValueError, match="positions was changed in place"):
+            steps_of(graph)
+    assert_close(*runs)
+
+
+@pytest.mark.once
+def test_a_capture_notices_a_write_that_it_has_only_recorded():
+    def stale(graph, x):
+        x.mul_(1.1)
+        return PAIR(graph=graph)
+
+    positions = atoms(6)
+    with pytest.raises(ValueError, match="positions was changed in place"):
+        tg.jit(stale)(tg.Graph.radius(positions, 1.9), positions)
+
+
+@pytest.mark.once
+def test_jit_captures_the_cells_of_a_batch():
+    batch = tg.batch([crystal(5, 1), crystal(3, 2, 1.1 * CELL.T)])
+    x, cells = ((1.01 * x).requires_grad_() for x in (batch.positions, batch.periodic))
+    energy = tg.jit(lambda g, x, c: PAIR(graph=g.with_geometry(x, periodic=c)).sum())
+    steps = displacements(batch, x, cells[batch.ver_subgraph_idx])
+    totals = energy(batch, x, cells), pair_energy(steps)
+    assert_close(*((total, torch.autograd.grad(total, (x, cells))) for total in totals))
 
 
 @pytest.mark.once

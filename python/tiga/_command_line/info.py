@@ -34,9 +34,10 @@ def describe(graph: Graph) -> str:
     if graph._names is not None:
         first = ", ".join(map(repr, graph._names.first(_NAMES_SHOWN)))
         rows.append(("names", first + (", ..." if graph.num_dst > _NAMES_SHOWN else "")))
+    geometry = {} if graph._geometry is None else graph._geometry.tensors()
     rows += [
         (label, f"{name!r}: {str(value.dtype).removeprefix('torch.')} {tuple(value.shape)}")
-        for label, fields in graph._data.items()
+        for label, fields in (*graph._data.items(), ("geometry", geometry))
         for name, value in fields.items()
     ]
     return aligned(rows)

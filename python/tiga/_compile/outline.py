@@ -80,7 +80,7 @@ def _outline(
         return Fields(role, label, bound, lambda name, x: marks.field(role, name, rows, x))
 
     bound = [fields(role, graph.num_edges) for role in ("src", "dst", "edge")]
-    ends = as_given(bound, given.get("edge", {}))
+    ends = as_given(bound)
     returned = _marked("edge", lambda: kernel.edge(*ends, **for_edge))
     results = []
     pairs = zip(reducers._members, reducers.deal(returned), strict=True)

@@ -28,7 +28,7 @@ def as_tensor(name: str, value: object, device: torch.device | None) -> Tensor:
         try:
             array = np.array(value, order="C")
             value = torch.from_numpy(array).to(device)
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, RuntimeError) as error:
             raise TypeError(
                 f"{name} is a {type(value).__name__} that makes no tensor; pass a tensor, or an "
                 "array or list of numbers"
@@ -43,7 +43,10 @@ def as_tensor(name: str, value: object, device: torch.device | None) -> Tensor:
     return value
 
 
-def as_points(name: str, value: object, device: torch.device | None = None) -> Tensor:
+def as_points(
+    name: str, value: object, device: torch.device | None = None, dtype: torch.dtype | None = None
+) -> Tensor:
+    """Python's floats have no width of their own, and take `dtype` or else torch's default."""
     points = as_tensor(name, value, device)
     if not points.dtype.is_floating_point:
         raise TypeError(
@@ -54,14 +57,14 @@ def as_points(name: str, value: object, device: torch.device | None = None) -> T
             f"{name} has shape {tuple(points.shape)}; pass (N, D), a row of coordinates for each "
             "point (on a line, use [:, None])"
         )
-    # Python's floats have no width of their own.
-    return points.to(torch.get_default_dtype()) if isinstance(value, list | tuple) else points
+    is_list = isinstance(value, list | tuple)
+    return points.to(dtype or torch.get_default_dtype()) if is_list else points
 
 
 def as_candidates(value: object, positions: Tensor) -> Tensor | None:
     if value is None:
         return None
-    candidates = as_points("candidates", value, positions.device)
+    candidates = as_points("candidates", value, positions.device, positions.dtype)
     if candidates.dtype != positions.dtype:
         raise TypeError(
             f"candidates has dtype {candidates.dtype}, but positions has {positions.dtype}; cast "

@@ -55,7 +55,7 @@ def knn(
     geometry, count = _point_sets(*sets), as_count("k", k)
     if count is None or count < 0:
         raise (TypeError if count is None else ValueError)(f"k is {k}; pass a count of 0 or more")
-    return search.nearest_edges(geometry, count, _excludes_self(exclude_self, geometry)), geometry
+    return search.nearest_edges(geometry, count, _excludes_self(exclude_self, geometry))
 
 
 @_eager
@@ -144,7 +144,8 @@ def _excludes_self(exclude_self: bool | None, geometry: Geometry) -> bool:
 
 def _moved(graph: "Graph", positions: object, candidates: object, periodic: object) -> Geometry:
     """The graph's geometry, if it has one, with the arguments that are given."""
-    queries = arguments.as_points("positions", positions, graph.device)
+    dtype = None if graph._geometry is None else graph._geometry.positions.dtype
+    queries = arguments.as_points("positions", positions, graph.device, dtype)
     old = graph._geometry or Geometry(queries)
     sources = arguments.as_candidates(old.candidates if candidates is None else candidates, queries)
     if sources is None and graph.num_src != graph.num_dst:

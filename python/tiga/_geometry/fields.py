@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tiga._arguments import GEOMETRIC_FIELDS, HIDDEN, FieldDict, Fields
+from tiga._arguments import GEOMETRIC_FIELDS, HIDDEN, Fields
 from tiga._geometry.geometry import Geometry
 
 _POSITIONS, _CANDIDATES, _CELL, _SHIFT = (
@@ -47,14 +47,14 @@ def _with(fields: Any, more: dict[str, Any]) -> Any:
     return fields  # which the call refuses
 
 
-def as_given(ends: Sequence[Fields], on_edges: FieldDict) -> Sequence[Fields]:
+def as_given(ends: Sequence[Fields]) -> Sequence[Fields]:
     """The three arguments of `edge()`. With a geometry, the last also has what follows from it."""
     src, dst, edge = ends
     if _POSITIONS not in dst:
         return ends
 
-    def read(name: str, tensor: Tensor | None) -> Tensor:
-        if tensor is not None:
+    def read(name: str, _: object) -> Tensor:
+        if name in edge:
             return edge[name]
         if name == "shift" and _SHIFT in edge:
             return edge[_SHIFT].long()
@@ -63,7 +63,9 @@ def as_given(ends: Sequence[Fields], on_edges: FieldDict) -> Sequence[Fields]:
             return torch.zeros_like(displacement, dtype=torch.int64)
         return displacement if name == "displacement" else _length(displacement)
 
-    names: dict[str, Any] = {**dict.fromkeys(GEOMETRIC_FIELDS), **on_edges}
+    names: dict[str, Any] = dict.fromkeys([*GEOMETRIC_FIELDS, *edge])
+    if _SHIFT in edge:  # what torch.compile replays reads it by this name
+        names[_SHIFT] = None
     return src, dst, Fields("edge", "edge", names, read)
 
 

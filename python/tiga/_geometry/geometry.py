@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
+from tiga._capturing import capturing
+from tiga._geometry.watch import Watch
 from tiga._untransformed import opaque_property
 
 if TYPE_CHECKING:
-    from tiga._geometry.search import WideList
+    from tiga._geometry.skin import WideList
 
 TENSORS = ("positions", "candidates", "periodic", "shift", "batch", "candidate_batch")
 
@@ -41,8 +44,8 @@ class Geometry:
     candidate_batch: Tensor | None = None
     radius: Radius | None = None
     wide: "WideList | None" = None
-    watched: tuple[tuple[str, Tensor, int], ...] = field(default=(), repr=False)
-    """The arguments and their copies, each with the count of writes that it had."""
+    watched: tuple[Watch, ...] = field(default=(), repr=False)
+    """The arguments, and their copies."""
 
     @property
     def dims(self) -> int:
@@ -59,9 +62,9 @@ class Geometry:
     @opaque_property
     def changed(self) -> str:
         """The name of an argument that torch has written to since, or "" if there is none."""
-        for name, tensor, version in self.watched:
-            if tensor._version != version:
-                return name
+        for watch in self.watched:
+            if watch.is_changed():
+                return watch.name
         return ""
 
     def tensors(self) -> dict[str, Tensor]:
@@ -74,11 +77,22 @@ class Geometry:
         with torch.enable_grad():
             dtype, layout = given["positions"].dtype, torch.contiguous_format
             own = {name: x.to(dtype, copy=True, memory_format=layout) for name, x in given.items()}
+            watched = [watch for watch in self.watched if watch.name not in given]
+            watched += starmap(Watch.on, (*given.items(), *own.items()))
             if "periodic" not in own and self.periodic is not None:
                 own["periodic"] = self.periodic.to(dtype)
-        kept = tuple(entry for entry in self.watched if entry[0] not in given)
         copies: dict[str, Any] = own
-        return replace(self, **copies, watched=kept + _watch(given) + _watch(own, only=given))
+        return replace(self, **copies, watched=tuple(watched))
+
+    def settled(self) -> "Geometry":
+        """Without stand-ins, once a search has made `tg.jit` compute them, so that it can leave."""
+        if (capture := capturing()) is None:
+            return self
+        value_of = capture.recorder.checked
+        watched = tuple(
+            Watch.on(x.name, value_of(x.tensor)) if x.version is None else x for x in self.watched
+        )
+        return replace(self.mapped(value_of), wide=self.wide, watched=watched)
 
     def mapped(self, change: Callable[[Tensor], Tensor]) -> "Geometry":
         """With each tensor changed, as for another device. The next `update` searches again."""
@@ -96,7 +110,7 @@ class Geometry:
             candidates=self.positions,
             batch=self.candidate_batch,
             candidate_batch=self.batch,
-            watched=tuple((other.get(name, name), x, version) for name, x, version in self.watched),
+            watched=tuple(x._replace(name=other.get(x.name, x.name)) for x in self.watched),
         )
 
     def describe(self) -> list[str]:
@@ -111,17 +125,6 @@ class Geometry:
         """A copy has no history: torch neither deep-copies one nor sends it to another process."""
         alone = self.mapped(lambda x: x if x.is_leaf else x.detach())
         return vars(alone) | {"watched": ()}
-
-
-def _watch(
-    tensors: dict[str, Tensor], only: dict[str, Tensor] | None = None
-) -> tuple[tuple[str, Tensor, int], ...]:
-    # Inference tensors do not count their writes.
-    return tuple(
-        (name, x, x._version)
-        for name, x in tensors.items()
-        if name in (only or tensors) and not x.is_inference()
-    )
 
 
 def lattice_rows(periodic: Tensor) -> Tensor:

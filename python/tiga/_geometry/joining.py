@@ -23,8 +23,9 @@ def joined(graphs: Sequence["Graph"]) -> Geometry | None:
     positions = torch.cat([part.positions for part in parts])
     two_sets = any(part.candidates is not None for part in parts)
     candidates = torch.cat([part.sources for part in parts]) if two_sets else None
+    watched = tuple(watch for part in parts for watch in part.watched)
     if all(part.periodic is None for part in parts):
-        return Geometry(positions, candidates)
+        return Geometry(positions, candidates, watched=watched)
 
     dims = positions.shape[1]
     no_cell = positions.new_zeros(1, dims, dims)
@@ -38,7 +39,8 @@ def joined(graphs: Sequence["Graph"]) -> Geometry | None:
     batch = _cell_numbers(cells, [(part.positions, part.batch) for part in parts])
     of_sources = [(part.sources, part.source_batch) for part in parts]
     source_batch = _cell_numbers(cells, of_sources) if two_sets else None
-    return Geometry(positions, candidates, torch.cat(cells), torch.cat(shifts), batch, source_batch)
+    periodic, shift = torch.cat(cells), torch.cat(shifts)
+    return Geometry(positions, candidates, periodic, shift, batch, source_batch, watched=watched)
 
 
 def _require_alike(graphs: Sequence["Graph"], first: Geometry) -> None:

@@ -60,6 +60,11 @@ class Recorder:
     def is_traced(self, tensor: Tensor) -> bool:
         return type(tensor) is Symbol or id(tensor) in self._marked or bool(self._writers(tensor))
 
+    def is_pending(self, tensor: Tensor) -> bool:
+        """Whether it stands for a value, or awaits a write that is recorded but has not run."""
+        with paused():
+            return type(tensor) is Symbol or bool(self._writers(tensor))
+
     def requires_grad(self, tensor: Tensor) -> bool:
         """What torch would say, if all that is recorded had run."""
         tapes = [tensor._tape] if type(tensor) is Symbol else self._writers(tensor)

@@ -97,7 +97,7 @@ class _Tracer:
     def _edge(self, scope: Scope) -> list[list[Expr]]:
         call = self.call
         ends = [self._fields(scope, role) for role in ("src", "dst", "edge")]
-        roles = as_given(ends, call.bound["edge"])
+        roles = as_given(ends)
         return [
             [read_rows(scope, check_message(message, scope.rows)) for message in messages]
             for messages in call.reducers.deal(call.edge(*roles, **call.edge_params))

@@ -14,6 +14,7 @@ from tiga._files.sections import FilePath
 from tiga._graph import Fields, Graph
 from tiga._graph_topology import refuse_part
 from tiga.distributed._collective import Part, Split
+from tiga.distributed._geometry import take_geometry
 from tiga.distributed._link import Link, digest, served_by
 from tiga.distributed._owned import load_owned
 
@@ -28,7 +29,7 @@ class DistGraph(Graph):
     are collective: every rank of `group`, an empty one too, does so in the same order.
 
     `ndata` and `edata` hold the owned features, and for parts that Tiga wrote "orig_id", unless a
-    feature has that name.
+    feature has that name. A graph's geometry comes along, with the rows that are owned.
     """
 
     _device: Split
@@ -65,6 +66,7 @@ class DistGraph(Graph):
             label: {name: value.to(where) for name, value in fields.items()}
             for label, fields in owned.data.items()
         }
+        self._geometry = take_geometry(data)
         self._shows_edge_ids = owned.has_original_ids and "orig_id" not in data["edata"]
         if owned.has_original_ids:
             data["ndata"].setdefault("orig_id", self._ids["node"].clone())
@@ -118,10 +120,11 @@ class DistGraph(Graph):
 
     def add_self_loops(self) -> "DistGraph":
         """As `Graph.add_self_loops`. It is collective."""
+        edata = self._edata_with_loops()
         loops = torch.arange(self._num_dst, device=self.device)
         src, dst = (torch.cat([ids, loops]) for ids in self._numbered_edges())
         graph = self._with_edges(src, dst, None)
-        graph._bind_data(self._data | {"edata": self._edata_with_loops()})
+        graph._bind_data(self._data | {"edata": edata})
         if self._shows_edge_ids and "orig_id" in self.edata:
             graph.edata["orig_id"] = graph._ids["edge"].clone()
         return graph
@@ -146,7 +149,7 @@ class DistGraph(Graph):
 
     def _with_edges(self, src: Tensor, dst: Tensor, kept: Tensor | None) -> "DistGraph":
         graph = object.__new__(DistGraph)
-        vars(graph).update(self._own_state())
+        vars(graph).update(self._own_state(), _geometry=None)
         old = self._ids["edge"] if kept is None else self._ids["edge"][kept]
         ids = torch.cat([old, self._total_edges + self._ids["node"]])[: len(src)]
         graph._ids = self._ids | {"edge": ids}

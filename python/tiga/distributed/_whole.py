@@ -11,6 +11,7 @@ from tiga._files.sections import arrays_of
 from tiga._graph import Fields, Graph
 from tiga._graph_join import on_host
 from tiga._hetero_graph import DEFAULT_ETYPE, DEFAULT_NTYPE, EdgeType, HeteroGraph
+from tiga.distributed._geometry import fields_with_geometry
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,12 @@ def flatten(g: Graph | HeteroGraph) -> Whole:
             "the two sides types in a tg.HeteroGraph"
         )
     _warn_of(g, "g", ("srcdata", "dstdata"), "g.ndata")
-    nodes = Side([DEFAULT_NTYPE], [0, g.num_dst], [_storable("ndata", g.ndata)])
-    edges = Side([":".join(DEFAULT_ETYPE)], [0, g.num_edges], [_storable("edata", g.edata)])
-    return Whole(on_host(g), nodes, edges, _storable("gdata", g.gdata), [DEFAULT_ETYPE], False)
+    ndata, edata, gdata = (
+        _storable(label, fields_with_geometry(g, label)) for label in ("ndata", "edata", "gdata")
+    )
+    nodes = Side([DEFAULT_NTYPE], [0, g.num_dst], [ndata])
+    edges = Side([":".join(DEFAULT_ETYPE)], [0, g.num_edges], [edata])
+    return Whole(on_host(g), nodes, edges, gdata, [DEFAULT_ETYPE], False)
 
 
 def _from_relations(g: HeteroGraph) -> Whole:
@@ -66,6 +70,12 @@ def _from_relations(g: HeteroGraph) -> Whole:
     sources, destinations = [], []
     for etype in g.etypes:
         _warn_of(g[etype], f"g[{etype!r}]", ("srcdata", "dstdata", "ndata", "gdata"), "g.ndata")
+        if g[etype]._geometry is not None:
+            warnings.warn(
+                f"g[{etype!r}] has geometry, which the parts of a HeteroGraph leave out; put the "
+                "positions in g.ndata, and any shifts in its edata",
+                stacklevel=4,
+            )
         src, dst = g[etype].edges()
         sources.append(src.cpu().add_(first[etype[0]]))
         destinations.append(dst.cpu().add_(first[etype[2]]))
