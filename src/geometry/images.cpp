@@ -15,6 +15,16 @@ std::int32_t floor_of(double x) {
   return whole - (x < whole ? 1 : 0);
 }
 
+/// How many of one row of its cell a point is from the origin.
+[[gnu::always_inline]] inline double fraction_of(const double* point, const double* cell,
+                                                 std::int64_t dims, std::int64_t row) {
+  double fraction = 0;
+#pragma GCC unroll 3
+  for (std::int64_t axis = 0; axis < dims; ++axis)
+    fraction += point[axis] * cell[(dims + row) * dims + axis];
+  return fraction;
+}
+
 /// A point's offsets along one row of its cell.
 struct Range {
   std::int32_t low = 0;
@@ -26,10 +36,7 @@ struct Range {
                                              std::int64_t dims, std::int64_t row, Reach reach) {
   const double margin = cell[2 * dims * dims + row];
   if (margin == 0) return {};
-  double fraction = 0;
-#pragma GCC unroll 3
-  for (std::int64_t axis = 0; axis < dims; ++axis)
-    fraction += point[axis] * cell[(dims + row) * dims + axis];
+  const double fraction = fraction_of(point, cell, dims, row);
   const std::int32_t home = -floor_of(fraction);
   const double inside = fraction + home;
   if (reach == Reach::Cell || std::min(inside, 1 - inside) > margin) return {home, 1, home};
@@ -37,8 +44,23 @@ struct Range {
   return {low, floor_of(1 + margin - fraction) - low + 1, home};
 }
 
+/// The common point, which lies in the cell and out of the cutoff's reach of every face.
+[[gnu::always_inline]] inline bool is_interior(const double* point, const double* cell,
+                                               std::int64_t dims) {
+  int near_faces = 0;
+#pragma GCC unroll 3
+  for (std::int64_t row = 0; row < dims; ++row) {
+    const double fraction = fraction_of(point, cell, dims, row);
+    const double margin = cell[2 * dims * dims + row];
+    near_faces += static_cast<int>(margin != 0) &
+                  static_cast<int>(std::min(fraction, 1 - fraction) <= margin);
+  }
+  return near_faces == 0;
+}
+
 std::int64_t count_images(const double* point, const double* cell, auto known_dims) {
   const std::int64_t dims = known_dims;
+  if (is_interior(point, cell, dims)) return 1;
   std::int64_t count = 1;
 #pragma GCC unroll 3
   for (std::int64_t row = 0; row < dims; ++row)
@@ -51,6 +73,18 @@ std::int64_t write_images(const Points& points, std::int64_t id, const double* c
                           auto known_dims, Reach reach, const Images& images, std::int64_t next) {
   const std::int64_t dims = known_dims;
   const double* point = points.coordinates + id * dims;
+  if (is_interior(point, cell, dims)) {
+    std::int32_t* record = &images.records[next * (Images::kOffset + dims)];
+#pragma GCC unroll 3
+    for (std::int64_t axis = 0; axis < dims; ++axis) {
+      images.coordinates[next * dims + axis] = point[axis];
+      record[Images::kOffset + axis] = 0;
+    }
+    record[Images::kSource] = static_cast<std::int32_t>(id);
+    record[Images::kIsHome] = 1;
+    if (points.members != nullptr) images.members[next] = points.members[id];
+    return next + 1;
+  }
   std::array<Range, kMaxPeriodicDims> ranges;
   std::array<std::int32_t, kMaxPeriodicDims> offset{};
   std::int64_t count = 1;

@@ -1,6 +1,12 @@
 #include "geometry/point_set.h"
 
 namespace tiga::geometry {
+namespace {
+
+/// Records are read in the tree's order, which is far from their own.
+constexpr std::int64_t kRecordsAhead = 16;
+
+}  // namespace
 
 PointSet::PointSet(const Points& points, std::int64_t members, const Lattice& lattice, Reach reach,
                    const Room& room, const Workers& workers)
@@ -19,8 +25,12 @@ PointSet::PointSet(const Points& points, std::int64_t members, const std::option
   offsets_ = Array<std::uint64_t>(slots() * words_);
   is_home_ = Array<bool>(slots());
   parallel_ranges(slots(), kSlotGrain, workers, [&](std::int64_t first, std::int64_t end) {
+    const auto record_of = [&](std::int64_t slot) {
+      return &images->records[tree.ids[slot] * (Images::kOffset + dims)];
+    };
     for (std::int64_t slot = first; slot < end; ++slot) {
-      const std::int32_t* record = &images->records[tree.ids[slot] * (Images::kOffset + dims)];
+      __builtin_prefetch(record_of(std::min(slot + kRecordsAhead, end - 1)));
+      const std::int32_t* record = record_of(slot);
       const std::int32_t* offset = record + Images::kOffset;
       ids[slot] = record[Images::kSource];
       is_home_[slot] = record[Images::kIsHome] != 0;

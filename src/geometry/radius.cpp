@@ -70,7 +70,8 @@ class Search {
                      : own_queries_.emplace(problem.queries, problem.members, lattice, Reach::Cell,
                                             room, workers)),
         degrees_(problem),
-        found_(queries_.slots()) {}
+        found_(queries_.slots()),
+        is_shifted_(queries_.slots()) {}
 
   Neighbours run() {
     estimate_edges();
@@ -138,6 +139,7 @@ class Search {
 
   std::int64_t search(const Leaf& leaf, Worker& worker) {
     const Node& node = queries_.tree.nodes[leaf.node];
+    std::fill(&is_shifted_[node.first], &is_shifted_[node.end], false);
     std::uint32_t query = node.first;
     while (query < node.end && !queries_.is_home(query)) ++query;
     if (query == node.end) return 0;
@@ -153,10 +155,19 @@ class Search {
       const std::int64_t degree = worker.nearby.list(queries_.tree, query, self_of(query), row,
                                                      certain_ < limit_ ? &farthest : nullptr);
       if (farthest > certain_) is_uncertain_ = true;
+      if (!lattice_.empty()) is_shifted_[query] = has_shifts(query, std::span(row, degree));
       worker.arena.keep(degree);
       edges += degrees_[queries_.ids[query]] = degree;
     }
     return edges;
+  }
+
+  /// False only if every shift of the row is zero, as it is away from the faces of a large cell.
+  [[nodiscard]] bool has_shifts(std::int64_t query, std::span<const std::uint32_t> slots) const {
+    if (lattice_.shift_type() == DType::I32) return true;
+    const std::uint64_t* offsets = candidates_.offset(0);
+    const std::uint64_t own = *queries_.offset(query);
+    return std::ranges::any_of(slots, [&](std::uint32_t slot) { return offsets[slot] != own; });
   }
 
   template <typename Index>
@@ -164,10 +175,11 @@ class Search {
                  std::byte* shifts) const {
     const std::uint32_t* ids = candidates_.ids.data();
     const std::uint64_t* own = queries_.offset(query);
-    if (lattice_.empty() || lattice_.shift_type() == DType::I32) {
+    if (!is_shifted_[query] || lattice_.shift_type() == DType::I32) {
       std::ranges::transform(slots, neighbours, [ids](std::uint32_t slot) { return ids[slot]; });
+      if (!is_shifted_[query]) return;
       auto* next = reinterpret_cast<std::int32_t*>(shifts);
-      for (const std::int64_t slot : slots.first(lattice_.empty() ? 0 : slots.size())) {
+      for (const std::int64_t slot : slots) {
         next = std::transform(candidates_.offset(slot), candidates_.offset(slot + 1), own, next,
                               std::minus<>());
       }
@@ -206,7 +218,7 @@ class Search {
         __builtin_prefetch(starts + rows[query + 2 * kRowsAhead]);
         const std::int64_t ahead = starts[rows[query + kRowsAhead]];
         prefetch(neighbours + ahead);
-        prefetch(shifts + ahead * shift_bytes);
+        if (is_shifted_[query + kRowsAhead]) prefetch(shifts + ahead * shift_bytes);
         prefetch(found_[query + kRowsAhead]);
       }
       if (!queries_.is_home(query)) continue;
@@ -219,6 +231,11 @@ class Search {
   [[nodiscard]] Neighbours write_rows() const {
     Rows rows(problem_, degrees_);
     IndexBuffer shifts = words_for(rows.edges * lattice_.shift_bytes());
+    // Zeros in one sweep cost less than a miss of the cache for each row.
+    parallel_ranges(shifts.size(), kIndexGrain, workers_,
+                    [&](std::int64_t first, std::int64_t end) {
+                      std::fill_n(shifts.as<std::int64_t>() + first, end - first, 0);
+                    });
     const auto write = [&](std::int64_t first, std::int64_t end) {
       rows.offsets.visit([&]<typename Index>(const Index* starts) {
         write_some(first, end, starts, rows.neighbours.as<Index>(), shifts.as<std::byte>());
@@ -240,6 +257,7 @@ class Search {
   Degrees degrees_;
   /// For each query's slot, the slots of its neighbours.
   Array<std::uint32_t*> found_;
+  Array<bool> is_shifted_;
   std::atomic<std::int64_t> edges_ = 0;
   std::atomic<bool> is_uncertain_ = false;
 };

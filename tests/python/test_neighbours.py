@@ -148,6 +148,18 @@ def test_periodic_searches_and_updates_agree_with_brute_force(seed):
         graph, options = graph.update(positions, **moved), options | moved
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("pbc", [None, [True, False, True]])
+def test_a_cell_far_wider_than_the_cutoff_has_rows_with_and_without_shifts(pbc):
+    generator = torch.Generator().manual_seed(0)
+    cell = (torch.eye(3) + 0.1 * torch.randn(3, 3, generator=generator)).double()
+    points = cloud("uniform", 400, 3, generator) @ cell
+    points[:10] += cell[0]
+    for candidates in (None, points[100:] - cell[2], points[100:]):
+        options = {"periodic": cell, "pbc": pbc, "candidates": candidates}
+        assert listed(radius(points, 0.15, **options)) == pairs_within(points, 0.15, **options)
+
+
 def test_a_skin_spares_searches_until_a_pair_could_have_come_near():
     def updates(graph):
         return int(re.search(r"since the last search: (\d+)", graph.explain())[1])
