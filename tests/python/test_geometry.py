@@ -125,6 +125,21 @@ def test_a_write_to_the_originals_is_an_error_until_an_update():
 
 
 @pytest.mark.once
+@pytest.mark.parametrize("name", ["positions", "periodic"])
+def test_the_step_of_a_fused_optimiser_is_noticed(name):
+    given = {"positions": atoms(6), "periodic": CELL.clone()}
+    optimiser = torch.optim.SGD([given[name].requires_grad_()], lr=1e-3, fused=True)
+    graph = tg.Graph.radius(cutoff=1.9, **given)
+    for run in (PAIR, tg.jit(lambda graph: PAIR(graph=graph))):
+        run(graph=graph).sum().backward()
+        optimiser.step()
+        with pytest.raises(ValueError, match=f"{name} was changed in place"):
+            run(graph=graph)
+        graph = graph.update(**given)
+        assert_close(run(graph=graph).sum(), pair_energy(displacements(graph, *given.values())))
+
+
+@pytest.mark.once
 def test_joined_graphs_notice_a_write_to_a_members_originals():
     positions = atoms(6)
     members = [crystal(), tg.Graph.radius(positions, 1.9)]
@@ -142,6 +157,14 @@ def test_lists_take_the_dtype_of_the_other_points():
     graph = crystal(candidates=atoms(4).tolist()).update(atoms(6, 1).tolist())
     assert_close((graph.positions, graph.periodic), (atoms(6, 1), CELL), rtol=0, atol=0)
     assert_close(graph.candidates, atoms(4), rtol=0, atol=0)
+
+
+@pytest.mark.once
+def test_rows_in_a_list_and_big_endian_arrays_keep_their_values():
+    array = atoms(6).numpy()
+    for given in (list(array), list(atoms(6)), list(map(tuple, array)), array.astype(">f8")):
+        graph = tg.Graph.radius(given, 1.9, periodic=CELL.numpy().astype(">f8"))
+        assert_close((graph.positions, graph.periodic), (atoms(6), CELL), rtol=0, atol=0)
 
 
 @pytest.mark.once

@@ -27,7 +27,8 @@ def as_tensor(name: str, value: object, device: torch.device | None) -> Tensor:
     if not isinstance(value, Tensor):
         try:
             array = np.array(value, order="C")
-            value = torch.from_numpy(array).to(device)
+            native = array.astype(array.dtype.newbyteorder("="), copy=False)
+            value = torch.from_numpy(native).to(device)
         except (TypeError, ValueError, RuntimeError) as error:
             raise TypeError(
                 f"{name} is a {type(value).__name__} that makes no tensor; pass a tensor, or an "
@@ -57,8 +58,11 @@ def as_points(
             f"{name} has shape {tuple(points.shape)}; pass (N, D), a row of coordinates for each "
             "point (on a line, use [:, None])"
         )
-    is_list = isinstance(value, list | tuple)
-    return points.to(dtype or torch.get_default_dtype()) if is_list else points
+    first = value
+    while isinstance(first, list | tuple):
+        first = first[0]
+    is_python = first is not value and not hasattr(first, "dtype")
+    return points.to(dtype or torch.get_default_dtype()) if is_python else points
 
 
 def as_candidates(value: object, positions: Tensor) -> Tensor | None:

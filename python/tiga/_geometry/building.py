@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ParamSpec, SupportsIndex, TypeVar
 
-import torch
-from torch import Tensor
 from torch._compile import _disable_dynamo
 from torch.compiler import is_dynamo_compiling
 
@@ -13,8 +11,8 @@ from tiga._capturing import capturing
 from tiga._devices import Topology
 from tiga._geometry import arguments, search
 from tiga._geometry.geometry import Geometry, Radius
+from tiga._geometry.watch import has_values
 from tiga._graph_arguments import Ids, as_count
-from tiga._untransformed import under_torch_func
 
 if TYPE_CHECKING:
     from tiga._graph import Graph
@@ -96,18 +94,11 @@ def attached(
     if geometry.candidates is not None and geometry.candidate_batch is None:
         geometry = replace(geometry, candidate_batch=geometry.batch)
     arguments.count_cells(geometry)
-    if _can_read(geometry.positions):
+    if capturing() is None and has_values(geometry.positions):
         arguments.require_cell_for_each(geometry)
         for name in ("positions", "candidates", "periodic"):
             arguments.require_finite(name, getattr(geometry, name))
     return geometry
-
-
-def _can_read(tensor: Tensor) -> bool:
-    """Under `vmap`, or while `tg.jit` or a CUDA graph captures, no one value is there."""
-    if under_torch_func() or capturing() is not None:
-        return False
-    return not (tensor.is_cuda and torch.cuda.is_current_stream_capturing())
 
 
 def _point_sets(

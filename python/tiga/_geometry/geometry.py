@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from tiga._capturing import capturing
-from tiga._geometry.watch import Watch
+from tiga._geometry.watch import Watch, first_changed
 from tiga._untransformed import opaque_property
 
 if TYPE_CHECKING:
@@ -62,10 +62,7 @@ class Geometry:
     @opaque_property
     def changed(self) -> str:
         """The name of an argument that torch has written to since, or "" if there is none."""
-        for watch in self.watched:
-            if watch.is_changed():
-                return watch.name
-        return ""
+        return first_changed(self.watched)
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: x for name in TENSORS if (x := getattr(self, name)) is not None}
