@@ -7,6 +7,7 @@ namespace tiga::python {
 
 void bind_support(nanobind::module_& module);
 void bind_program(nanobind::module_& module);
+void bind_mistakes(nanobind::module_& module);
 void bind_function(nanobind::module_& module);
 void bind_flow(nanobind::module_& module);
 void bind_graph(nanobind::module_& module);

@@ -103,6 +103,8 @@ void bind_files(nb::module_& module) {
       .def_prop_ro("topology", [](const io::StoredGraph& stored) { return stored.graph; })
       .def_prop_ro("sections",
                    [](const io::StoredGraph& stored) { return stored.file->directory().sections; })
+      .def("require_known_groups",
+           [](const io::StoredGraph& stored) { io::require_known_groups(*stored.file); })
       .def("writable", writable, "section"_a)
       .def(
           "check",

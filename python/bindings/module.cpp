@@ -7,6 +7,7 @@ NB_MODULE(_core, module) {
   module.doc() = "Tiga's compiler, runtime and graph algorithms. Private.";
   bind_support(module);
   bind_program(module);
+  bind_mistakes(module);
   bind_graph(module);
   bind_batch(module);
   bind_files(module);

@@ -75,6 +75,7 @@ class PythonToolchain final : public cache::Toolchain {
 }  // namespace
 
 void bind_toolchain(nb::module_& module) {
+  module.def("cache_directory", cache::default_directory);
   nb::class_<KernelCache>(module, "KernelCache")
       .def(nb::new_([](const nb::object& compiler, std::optional<std::filesystem::path> directory) {
              return std::make_shared<KernelCache>(std::make_shared<PythonToolchain>(compiler),

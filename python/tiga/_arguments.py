@@ -5,11 +5,12 @@ import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from types import CodeType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import torch
 from torch import Tensor
 
+from tiga import _core
 from tiga._graph import Graph
 from tiga._trace.autocast import type_settings
 from tiga._trace.value import Traced
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 FieldDict: TypeAlias = Mapping[str, Tensor]
 
-_UNITS = {"src": "sources", "dst": "destinations", "edge": "edges", "ndata": "nodes"}
+_ROLES = ("src", "dst", "edge", "ndata")
 
 GEOMETRIC_FIELDS = ("displacement", "distance", "shift")
 """What `edge` has, unbound, on a graph with geometry."""
@@ -154,22 +155,16 @@ def bind(
                 and tensor.device == device
                 and tensor.layout is torch.strided
             ):
-                raise _unfit(f"{label}[{name!r}]", tensor, device, rows, _UNITS[label])
+                _refuse(label, name, tensor, device, rows)
             key += (name, tensor.dtype, shape[1:] if len(shape) > 1 else ())
     return bound, tuple(key)
 
 
 def _check_ndata(graph: Graph, src: FieldDict | None, dst: FieldDict | None) -> None:
     if src is not None or dst is not None:
-        raise ValueError(
-            f"ndata= binds both ends of an edge, but {'dst' if src is None else 'src'}= is given "
-            "too; pass either ndata=, or src= and dst="
-        )
+        _core.refuse_ndata_beside("dst" if src is None else "src")
     if graph._num_src != graph._num_dst:
-        raise ValueError(
-            f"ndata= needs a square graph, but num_src is {graph._num_src} and num_dst is "
-            f"{graph._num_dst}; pass src= and dst="
-        )
+        _core.refuse_ndata_on(graph._num_src, graph._num_dst)
 
 
 def _as_dict(label: str, fields: object) -> dict[str, Tensor]:
@@ -192,18 +187,16 @@ def _check_kind(label: str, name: object, tensor: object) -> None:
         )
 
 
-def _unfit(field: str, tensor: Tensor, device: torch.device, rows: int, unit: str) -> Exception:
+def _refuse(label: str, name: str, tensor: Tensor, device: torch.device, rows: int) -> NoReturn:
+    field = f"{label}[{name!r}]"
     if tensor.layout is not torch.strided:
-        return TypeError(f"{field} has the layout {tensor.layout}; pass it as .to_dense()")
+        raise TypeError(f"{field} has the layout {tensor.layout}; pass it as .to_dense()")
     if tensor.device != device:
-        return ValueError(
+        raise ValueError(
             f"{field} is on '{tensor.device}', but the graph is on '{device}'; move it with "
             f".to('{device}'), or the graph with graph.to('{tensor.device}')"
         )
-    return ValueError(
-        f"{field} has shape {tuple(tensor.shape)}, but the graph has {rows} {unit}; pass one row "
-        "for each"
-    )
+    _core.refuse_field(label, name, tuple(map(int, tensor.shape)), rows)
 
 
 def check_message(message: object, num_edges: int) -> Tensor:
@@ -233,7 +226,7 @@ def route(
     )
     for key in params:
         if key not in for_edge and key not in for_node:
-            known = ["graph", *_UNITS, *(name for names in named for name in names or ())]
+            known = ["graph", *_ROLES, *(name for names in named for name in names or ())]
             raise TypeError(
                 f"neither edge() nor node() takes the keyword {key!r}; {suggest(key, known)}add it "
                 "to the signature of one"

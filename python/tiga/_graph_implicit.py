@@ -78,7 +78,7 @@ def _count(name: str, value: SupportsIndex) -> int:
     if count is None:
         raise TypeError(f"{name} is None; pass an integer")
     if count < 0:
-        raise ValueError(f"{name} is {count}; pass a count of 0 or more")
+        _core.refuse_count(name, count)
     return count
 
 

@@ -3,7 +3,6 @@
 import functools
 import os
 import threading
-from pathlib import Path
 
 from tiga import _core
 
@@ -13,15 +12,7 @@ os.register_at_fork(
     before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
 )
 
-
-def cache_directory() -> Path | None:
-    """Where compiled kernels are kept; None for a user who has no home folder."""
-    if chosen := os.environ.get("TIGA_CACHE_DIR"):
-        return Path(chosen).expanduser().absolute()
-    # Without a home folder this stays relative, where `Path.expanduser` would raise.
-    default = os.path.expanduser("~/.cache")  # noqa: PTH111
-    base = Path(os.environ.get("XDG_CACHE_HOME") or default)
-    return base / "tiga" if base.is_absolute() else None
+cache_directory = _core.cache_directory
 
 
 def kernel_cache() -> _core.KernelCache:

@@ -10,8 +10,8 @@ from torch.utils import _pytree as pytree
 from torch.utils.weak import WeakIdKeyDictionary
 
 from tiga._arguments import Call, check_message
+from tiga._core import describe_rows, refuse_broadcast
 from tiga._geometry.fields import as_given
-from tiga._trace.operands import describe_rows, refuse_broadcast
 from tiga._trace.table import FUNCTIONS
 
 

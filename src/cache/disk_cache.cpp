@@ -1,6 +1,7 @@
 #include "cache/disk_cache.h"
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -74,7 +75,30 @@ class File {
   int descriptor_;
 };
 
+std::filesystem::path path_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+/// Empty if there is none.
+std::filesystem::path home_folder() {
+  if (std::getenv("HOME") != nullptr) return path_in("HOME");
+  const passwd* user = getpwuid(getuid());
+  return user != nullptr ? user->pw_dir : "";
+}
+
 }  // namespace
+
+std::optional<std::filesystem::path> default_directory() {
+  if (const std::string chosen = path_in("TIGA_CACHE_DIR"); !chosen.empty()) {
+    const bool is_at_home = chosen == "~" || chosen.starts_with("~/");
+    return std::filesystem::absolute(is_at_home ? home_folder().string() + chosen.substr(1)
+                                                : chosen);
+  }
+  std::filesystem::path base = path_in("XDG_CACHE_HOME");
+  if (base.empty()) base = home_folder() / ".cache";
+  return base.is_absolute() ? std::optional(base / "tiga") : std::nullopt;
+}
 
 fs::path DiskCache::path_of(std::string_view key) const {
   // Users who share a directory cannot use each other's entries, so they do not share names.

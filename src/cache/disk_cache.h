@@ -13,6 +13,10 @@ namespace tiga::cache {
 /// Room for thousands of kernels: an entry, which includes its source, is mostly under 100 KiB.
 inline constexpr std::int64_t kDiskCacheBytes = std::int64_t{256} << 20;
 
+/// Where compiled kernels are kept: TIGA_CACHE_DIR, or else in the user's cache folder. None for a
+/// user who has no home folder.
+std::optional<std::filesystem::path> default_directory();
+
 /// Any number of threads and processes may share the directory. A cache only saves time, so no
 /// fault of the file system is an error: the entry is missed, or not kept.
 class DiskCache {

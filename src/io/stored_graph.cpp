@@ -3,6 +3,7 @@
 #include "io/stored_graph.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <random>
 #include <utility>
@@ -239,6 +240,17 @@ StoredGraph load(const Path& path) {
   const auto by_dst = std::make_shared<const MappedRows>(file, Side::Dst, dtype);
   const auto by_src = std::make_shared<const MappedRows>(file, Side::Src, dtype);
   return {file, Graph::from_stored(sizes, dtype, by_dst, by_src)};
+}
+
+void require_known_groups(const MappedFile& file) {
+  constexpr std::array kKnown{"by_dst", "by_src", "srcdata", "dstdata",  "ndata",
+                              "edata",  "gdata",  "batch",   "geometry", "node_names"};
+  for (const Section& section : file.directory().sections) {
+    if (section.essential && std::ranges::count(kKnown, section.group) == 0) {
+      fail(ErrorKind::Value, file.path().string(), " holds '", section.group,
+           "', which this release cannot read; upgrade Tiga");
+    }
+  }
 }
 
 void verify(const StoredGraph& stored, const Workers& workers) {

@@ -59,6 +59,7 @@ def test_bad_arguments(run, arguments, error, message):
         (lambda w, x: torch.cat([x, w], 1), ValueError, r"\(E, 5\), \(E,\) cannot be joined"),
         (lambda w, x: x if w > 0 else -x, TypeError, r"torch.where\(condition, a, b\)"),
         (lambda w, x: x.sum(2), IndexError, "dim is 2; pass one from -2 to 1"),
+        (lambda w, x: x[:, 10**20], IndexError, f"index {10**20} is out of range"),
         (lambda w, x: x[:, 5], IndexError, "index 5 is out of range .* extent 5"),
         (lambda w, x: x.view(x.size(0), 2), ValueError, r"5 elements do not fill the shape \(2,\)"),
         (lambda w, x: x.long().mean(1), TypeError, r"torch.int64, .* call .float\(\)"),

@@ -119,6 +119,8 @@ def test_cache_directory(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TIGA_CACHE_DIR", "chosen")
     assert _llvm.cache_directory() == tmp_path / "chosen"
+    monkeypatch.setenv("TIGA_CACHE_DIR", "~/chosen")
+    assert _llvm.cache_directory() == tmp_path / "chosen"
 
 
 def test_a_process_loads_llvm_late_forks_while_compiling_and_exits_cleanly(tmp_path):

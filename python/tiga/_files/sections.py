@@ -92,14 +92,6 @@ class Sections:
             f"{self.path} is damaged: {fault}; restore it from a copy, or save the graph again"
         ) from None
 
-    def require_known(self, known: Iterable[str]) -> None:
-        """Refuses a file that would lose its meaning without the groups that are not `known`."""
-        for group in self._groups.keys() - set(known):
-            if any(self._sections[index].essential for index in self._groups[group].values()):
-                raise ValueError(
-                    f"{self.path} holds {group!r}, which this release cannot read; upgrade Tiga"
-                )
-
     def tensors(self, group: str) -> dict[str, Tensor]:
         """A group's tensors, mapped and not read. Writes to them never reach the file."""
         return {name: self._tensor(index) for name, index in self._groups.get(group, {}).items()}

@@ -54,7 +54,7 @@ def load(path: FilePath, *, device: torch.device | str = "cpu", verify: bool = F
     the fields too.
     """
     sections = Sections(as_path("path", path))
-    sections.require_known(("by_dst", "by_src", "node_names", "batch", "geometry", *_DICTS))
+    sections.file.require_known_groups()
     if verify:
         sections.file.verify(torch.get_num_threads())
     graph = _batch_in(sections) or Graph(sections.file.topology)

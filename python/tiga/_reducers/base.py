@@ -50,10 +50,7 @@ def held(name: str, value: float, dtype: torch.dtype) -> float:
         low, high = (limits.min, limits.max) if limits else (0, 1)
         if low <= value <= high and value == int(value):
             return int(value)
-    raise ValueError(
-        f"{name} is {value}, which {dtype} messages cannot hold; pass a value that they can, or "
-        "cast the messages"
-    )
+    return _core.refuse_setting(name, str(value), str(dtype))
 
 
 def real(message: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from tiga import _core
 from tiga._reducers.base import BuiltinReducer, by_row, real, summed
 from tiga._trace.expr import Expr, Shape
-from tiga._trace.operands import describe_rows, float_type, floating
+from tiga._trace.operands import float_type, floating
 from tiga._trace.scope import Scope
 
 
@@ -34,11 +34,7 @@ def _beside(score: Shape, value: Shape) -> Shape:
     while leading and leading[-1] == 1:
         leading.pop()
     if tuple(leading) != value[: len(leading)]:
-        raise ValueError(
-            f"online_softmax got a score of shape {describe_rows('edge', score)} and a value of "
-            f"shape {describe_rows('edge', value)}; return the score first, with a shape that is "
-            "a prefix of the value's, trailing 1s aside"
-        )
+        _core.refuse_score(score, value)
     return (*leading, *[1] * (len(value) - len(leading)))
 
 

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 import torch
 from torch import Tensor
 
+from tiga._core import describe_rows
 from tiga._reducers.base import held
 from tiga._reducers.custom import Reducer
 from tiga._trace.expr import Shape
-from tiga._trace.operands import describe_rows, number, result_type
+from tiga._trace.operands import number, result_type
 from tiga._trace.value import Traced
 
 Part: TypeAlias = Tensor | float

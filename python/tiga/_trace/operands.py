@@ -10,6 +10,7 @@ from typing import Any, NoReturn, TypeAlias, cast
 import torch
 from torch import Tensor
 
+from tiga._core import describe_rows, refuse_broadcast, refuse_dim
 from tiga._trace.expr import Expr, Untraceable
 from tiga._trace.scope import Rows, Scope
 
@@ -101,18 +102,6 @@ def describe(operand: Expr | Tensor) -> str:
     return describe_rows(operand.scope.method, operand.shape)
 
 
-def describe_rows(method: str, features: Sequence[int]) -> str:
-    extents = ["E" if method == "edge" else "N", *map(str, features)]
-    return f"({', '.join(extents)}{'' if features else ','})"
-
-
-def refuse_broadcast(method: str, narrow: str, wide: str) -> NoReturn:
-    raise ValueError(
-        f"shapes {narrow} and {wide} would broadcast the {method} axis against a feature axis; "
-        "give the first as many axes as the second with unsqueeze(-1)"
-    )
-
-
 def align(operands: Sequence[Operand], dtypes: Sequence[torch.dtype]) -> list[Expr]:
     """The operands of an elementwise operation, as `dtypes`, with their row axes lined up."""
     scope = scope_of(*operands)
@@ -183,7 +172,7 @@ def wrap_dim(dim: object, rank: int) -> int:
     """A position among `rank` axes, counted from the front."""
     position = integer(dim)
     if not -rank <= position < rank:
-        raise IndexError(f"dim is {position}; pass one from {-rank} to {rank - 1}")
+        refuse_dim(str(position), rank)
     return position % rank
 
 

@@ -108,10 +108,7 @@ class Scope:
 
     def require_open(self) -> None:
         if not self.open:
-            raise ValueError(
-                f"a traced value was used after its call of {self.method}() had ended; it holds "
-                "no data, so return it instead (tg.per_edge() gives one row an edge)"
-            )
+            _core.refuse_ended(self.method)
 
     def refuse(self, operation: str, reason: str) -> NoReturn:
         self.require_open()

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tiga._core import refuse_position
 from tiga._trace.expr import Expr, Untraceable, concat
 from tiga._trace.operands import (
     Dims,
@@ -63,7 +64,7 @@ def _strided(x: Expr, axis: int, positions: range) -> Expr:
 def _position(index: object, extent: int) -> int:
     position = integer(index)
     if not -extent <= position < extent:
-        raise IndexError(f"index {position} is out of range for a feature axis of extent {extent}")
+        refuse_position(str(position), extent)
     return position % extent
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from tiga._core import refuse_join
 from tiga._trace.expr import Expr, Untraceable, concat
 from tiga._trace.operands import (
     as_rows,
@@ -33,10 +34,7 @@ def _parts(tensors: Sequence[Expr | Tensor], dim: int, *, added: int = 0) -> tup
 def _join(parts: list[Expr], axis: int) -> Expr:
     outlines = {(len(x.shape), x.shape[:axis], x.shape[axis + 1 :]) for x in parts}
     if len(outlines) > 1:
-        raise ValueError(
-            f"shapes {', '.join(map(describe, parts))} cannot be joined along dim {axis + 1}; "
-            "make their other axes agree, with unsqueeze(-1) for one that lacks an axis"
-        )
+        refuse_join(", ".join(map(describe, parts)), axis + 1)
     return concat(parts, axis)
 
 

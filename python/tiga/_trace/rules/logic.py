@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import torch
 
-from tiga._core import Math
+from tiga._core import Math, refuse_mask
 from tiga._trace.expr import Expr
 from tiga._trace.operands import Operand, align, promote, result_type, scalar
 from tiga._trace.table import rule
@@ -71,7 +71,7 @@ def minimum(input: Operand, other: Operand) -> Expr:
 def _require_mask(name: str, mask: Operand) -> None:
     dtype = result_type(mask)
     if dtype is not torch.bool:
-        raise TypeError(f"{name} is {dtype}, but must be bool; compare it with something")
+        refuse_mask(name, str(dtype))
 
 
 @rule("torch.where", broadcasts=True)

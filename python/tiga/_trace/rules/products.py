@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
+from tiga._core import refuse_product, refuse_term
 from tiga._trace.autocast import autocast
 from tiga._trace.contraction import Labels, contract
 from tiga._trace.expr import Expr, Untraceable
@@ -66,10 +67,7 @@ def _product(operands: Sequence[Factor], inputs: Sequence[Labels], output: Label
     for x, labels in zip(operands, inputs, strict=True):
         for label, extent in zip(labels[::-1], x.shape[::-1], strict=False):
             if label not in output and extents.setdefault(label, extent) != extent:
-                raise ValueError(
-                    f"a product of shapes {' and '.join(map(describe, operands))} sums over axes "
-                    f"of extents {extents[label]} and {extent}; make them equal"
-                )
+                refuse_product(" and ".join(map(describe, operands)), extents[label], extent)
     return result
 
 
@@ -80,10 +78,7 @@ def _plus(product: Expr, term: Factor | None) -> Expr:
     _common_type(product, term)
     total = add(product, term)
     if total.shape != product.shape:
-        raise ValueError(
-            f"a term of shape {describe(term)} does not fit a product of shape "
-            f"{describe(product)}; reshape it"
-        )
+        refuse_term(describe(term), describe(product))
     return total.to(product.dtype)
 
 

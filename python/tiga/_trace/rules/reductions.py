@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from tiga._core import Combine
+from tiga._core import Combine, refuse_empty_extreme
 from tiga._trace.autocast import autocast
 from tiga._trace.expr import Expr, concat
 from tiga._trace.operands import (
@@ -114,7 +114,7 @@ def cumprod(input: Expr, dim: int, *, dtype: torch.dtype | None = None) -> Expr:
 
 def extreme(x: Expr, combine: Combine, axes: Sequence[int]) -> Expr:
     if any(x.shape[axis] == 0 for axis in axes):
-        raise IndexError("dim names an axis of extent 0, which has no extreme; name another")
+        refuse_empty_extreme()
     return x.fold(combine, axes)
 
 

@@ -7,18 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from tiga._core import describe_rows, refuse_broadcast, refuse_fill
 from tiga._trace.expr import Expr, Untraceable
 from tiga._trace.operands import (
     Dims,
     across_rows,
     beside_rows,
     describe,
-    describe_rows,
     feature_axis,
     integer,
     is_row_count,
     listed,
-    refuse_broadcast,
     scope_of,
     wrap_dim,
 )
@@ -37,7 +36,7 @@ def _resolve(extents: Sequence[object], size: int) -> list[int]:
     if shape.count(-1) == 1 and known > 0:
         shape[shape.index(-1)] = size // known
     if math.prod(shape) != size or min(shape, default=0) < 0:
-        raise ValueError(f"{size} elements do not fill the shape {tuple(extents)}; fix the sizes")
+        refuse_fill(size, str(tuple(extents)))
     return shape
 
 
