@@ -1,9 +1,17 @@
 cmake_minimum_required(VERSION 3.24)
-project(tiga LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9]+(\\.[0-9]+)*" version "${version}")
+project(tiga VERSION ${version} LANGUAGES CXX)
 
-option(TIGA_PYTHON "Build the Python extension" ON)
-option(TIGA_TESTS "Build the C++ tests" OFF)
+# pip builds the Python extension alone, and plain CMake the C++ library alone.
+option(TIGA_TESTS "Build the C++ tests, and by default the Python extension too" OFF)
 option(TIGA_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+if(SKBUILD OR TIGA_TESTS)
+  set(with_python ON)
+elseif(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+option(TIGA_PYTHON "Build the Python extension" ${with_python})
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -35,6 +43,7 @@ function(group_by_folder target)
 endfunction()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/src/api/[^/]*$")
 foreach(name prelude graph sums rows tree search implicit)
   file(READ src/cuda/sources/${name}.cu ${name})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/cuda/sources/${name}.cu)
@@ -44,7 +53,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/graph/rule.h)
 configure_file(src/cuda/sources.cpp.in cuda_sources.cpp @ONLY)
 add_library(tiga_core STATIC ${core_sources} ${CMAKE_CURRENT_BINARY_DIR}/cuda_sources.cpp)
 group_by_folder(tiga_core)
-target_include_directories(tiga_core PUBLIC src)
+target_include_directories(tiga_core PUBLIC src include)
 target_link_libraries(tiga_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 # Parsing these again for every file would be half of the build.
 set(standard_headers <algorithm> <filesystem> <functional> <map> <memory> <optional> <set> <span>
@@ -57,6 +66,9 @@ target_compile_options(tiga_core PUBLIC -Wall -Wextra -Wno-missing-field-initial
 
 if(TIGA_PYTHON)
   add_subdirectory(python/bindings)
+endif()
+if(NOT SKBUILD)
+  add_subdirectory(src/api)
 endif()
 if(TIGA_TESTS)
   enable_testing()

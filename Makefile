@@ -23,11 +23,12 @@ CONFIGURE := cmake -G Ninja -DTIGA_TESTS=ON -DCMAKE_UNITY_BUILD=$(UNITY) --log-l
 
 # Folders are listed too, so that removing a file counts as a change.
 PACKAGE_FILES := CMakeLists.txt pyproject.toml \
-  $(shell find src python -name __pycache__ -prune -o ! -name _core.pyi ! -name '*.so' -print)
-CXX_FILES := $(shell find src python tests -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
+  $(shell find include src python -name __pycache__ -prune -o ! -name _core.pyi ! -name '*.so' -print)
+CXX_FILES := $(shell find include src python tests examples benchmarks \
+  -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: help demo install test test-cpp test-python test-emulated lint lint-python lint-cpp format wheel \
-  check-wheel check-install clean
+  check-wheel check-install check-cmake sanitized clean
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -40,9 +41,11 @@ install: $(VENV)/tiga.stamp ## Build Tiga and install it into .venv
 
 test: test-cpp test-python test-emulated ## Run all the tests
 
-test-cpp: $(VENV)/system.stamp ## The C++ tests, under the sanitizers
+sanitized: $(VENV)/system.stamp
 	$(CONFIGURE) -B build/sanitize -DTIGA_SANITIZE=ON -DTIGA_PYTHON=OFF -DCMAKE_CXX_FLAGS=-g1
 	cmake --build build/sanitize
+
+test-cpp: sanitized ## The C++ tests, under the sanitizers
 	seq 0 $$(($(JOBS) - 1)) | UBSAN_OPTIONS=print_stacktrace=1 GTEST_TOTAL_SHARDS=$(JOBS) \
 	  xargs -P $(JOBS) -I % env GTEST_SHARD_INDEX=% build/sanitize/tests/cpp/tiga_tests --gtest_brief=1
 
@@ -79,6 +82,10 @@ check-wheel: wheel ## Install the wheel into a clean environment and run an exam
 
 check-install: wheel ## The same, and then from this repository's last commit by its git URL
 	scripts/check-install $(PYTHON) "$(CURDIR)"/dist/tiga-*.whl "git+file://$(CURDIR)"
+
+# The library of the C++ tests has the same headers, exports and install rules as a user's.
+check-cmake: sanitized install ## Install the C++ library, and build and run its examples against that
+	scripts/check-cmake build/sanitize
 
 clean: ## Remove everything built, but keep .venv
 	rm -rf build dist python/tiga/_core.pyi $(VENV)/tiga.stamp

@@ -13,7 +13,8 @@ std::vector<Value> inputs_of(Builder& builder, std::size_t count) {
   return inputs;
 }
 
-/// From the inputs and then the cotangents of the `seeded` outputs, to the `moving` inputs'.
+}  // namespace
+
 Program gradient_program(const Program& program, const Mask& moving, const Mask& seeded) {
   Builder builder(program.sets(), program.inputs());
   const Image image = builder.splice(program, inputs_of(builder, moving.size()));
@@ -29,8 +30,6 @@ Program gradient_program(const Program& program, const Mask& moving, const Mask&
   }
   return builder.finish(gradients);
 }
-
-}  // namespace
 
 Tangent tangent_of(const Program& program, const Mask& moving, const Mask& wanted) {
   const std::size_t count = program.inputs().size();

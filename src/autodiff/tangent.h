@@ -8,6 +8,10 @@
 
 namespace tiga::autodiff {
 
+/// From the inputs and then the cotangents of the `seeded` outputs, to the gradients of the
+/// `moving` inputs. It keeps nothing of a forward call, and recomputes what it needs.
+ir::Program gradient_program(const ir::Program& program, const Mask& moving, const Mask& seeded);
+
 struct Tangent {
   /// Gives the tangent of each wanted output, in order. It recomputes what it needs of the values.
   ir::Program program;

@@ -1,10 +1,7 @@
 #include "graph/index_array.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstddef>
-#include <new>
 
 #include "support/error.h"
 #include "support/memory.h"
@@ -13,23 +10,13 @@
 namespace tiga {
 namespace {
 
-constexpr std::int64_t kHugePage = std::int64_t{2} << 20;
-
-std::shared_ptr<void> allocate(std::int64_t bytes) {
-  // Huge pages take a third off the time to build a graph of 16M edges. They are only advice, and
-  // only for the pages that the array fills.
-  const bool huge = bytes >= 2 * kHugePage;
-  const auto alignment = static_cast<std::align_val_t>(huge ? kHugePage : kIndexAlignment);
-  void* memory = operator new(bytes, alignment);
-  if (huge) madvise(memory, bytes - bytes % kHugePage, MADV_HUGEPAGE);
-  return {memory, [alignment](void* block) { operator delete(block, alignment); }};
-}
+static_assert(kArrayAlignment % kIndexAlignment == 0);
 
 std::shared_ptr<void> allocate_padded(std::int64_t size, DType dtype) {
   invariant(dtype == DType::I32 || dtype == DType::I64, "indices are 32 or 64 bits wide");
   const std::int64_t width = size_of(dtype);
   if (!fits_in_memory(size, width)) require_memory(size, width, cat("an array of ", size, " ids"));
-  std::shared_ptr<void> memory = allocate((size + kIndexPadding) * width);
+  std::shared_ptr<void> memory = allocate_array((size + kIndexPadding) * width);
   std::fill_n(static_cast<std::byte*>(memory.get()) + size * width, kIndexPadding * width,
               std::byte{0});
   return memory;

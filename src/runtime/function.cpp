@@ -1,5 +1,6 @@
 #include "runtime/function.h"
 
+#include <algorithm>
 #include <ostream>
 
 #include "rewrite/pipeline.h"
@@ -25,6 +26,23 @@ Derivative Function::differentiate(const autodiff::Mask& wanted) const {
   rewrite::Context context{.wanted = wanted};
   const ir::Program program = optimised(context);
   return {autodiff::prepare_forward(program, wanted), settings_, std::move(context.remarks)};
+}
+
+Function Function::gradient(std::span<const std::size_t> inputs) const {
+  autodiff::Mask wanted(program_.inputs().size());
+  for (const std::size_t input : inputs) wanted.at(input) = true;
+  autodiff::Mask floats;
+  for (const ir::Value output : program_.outputs())
+    floats.push_back(is_float(program_.type(output).dtype));
+  rewrite::Context context{.wanted = wanted};
+  const ir::Program gradient = autodiff::gradient_program(optimised(context), wanted, floats);
+
+  std::vector<ir::Value> in_order;
+  for (const std::size_t input : inputs)
+    in_order.push_back(
+        gradient.outputs()[std::count(wanted.begin(), wanted.begin() + input, true)]);
+  ir::Builder builder(gradient.sets(), gradient.inputs());
+  return {builder.finish(copy(builder, gradient, in_order)), settings_};
 }
 
 Tangent Function::tangent(const autodiff::Mask& moving, const autodiff::Mask& wanted) const {

@@ -20,6 +20,9 @@ class Function {
   [[nodiscard]] Executable compile() const;
   /// For calls that will be differentiated with respect to the `wanted` inputs.
   [[nodiscard]] Derivative differentiate(const autodiff::Mask& wanted) const;
+  /// For a host that keeps nothing between calls. It takes the inputs and a cotangent for each
+  /// float output, and gives the gradients of the inputs with these numbers.
+  [[nodiscard]] Function gradient(std::span<const std::size_t> inputs) const;
   /// See `autodiff::tangent_of`.
   [[nodiscard]] Tangent tangent(const autodiff::Mask& moving, const autodiff::Mask& wanted) const;
 

@@ -1,14 +1,13 @@
-// Element types, shared by graphs, programs and kernels.
+// Facts about element types, shared by graphs, programs and kernels.
 #pragma once
 
 #include <cstdint>
 #include <iosfwd>
 #include <string_view>
 
-namespace tiga {
+#include "tiga/dtype.h"
 
-/// F16 and BF16 are only for storage: they are moved and cast, and nothing is computed in them.
-enum class DType : std::uint8_t { Bool, U8, I8, I16, I32, I64, F16, BF16, F32, F64 };
+namespace tiga {
 
 /// Bytes in memory. A Bool is one byte, zero for false.
 std::int64_t size_of(DType dtype);

@@ -1,10 +1,12 @@
 #include "support/memory.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstddef>
 #include <iomanip>
+#include <new>
 
 #include "support/error.h"
 
@@ -34,6 +36,17 @@ void require_memory(std::int64_t count, std::int64_t item_bytes, std::string_vie
        format_bytes(static_cast<double>(count) * static_cast<double>(item_bytes)),
        ", but this machine has ", format_bytes(static_cast<double>(physical_memory())),
        " of memory; ", remedy);
+}
+
+std::shared_ptr<void> allocate_array(std::int64_t bytes) {
+  // Huge pages take a third off the time to build a graph of 16M edges. They are only advice, and
+  // only for the pages that the array fills.
+  constexpr std::int64_t kHugePage = std::int64_t{2} << 20;
+  const bool huge = bytes >= 2 * kHugePage;
+  const auto alignment = static_cast<std::align_val_t>(huge ? kHugePage : kArrayAlignment);
+  void* memory = operator new(bytes, alignment);
+  if (huge) madvise(memory, bytes - bytes % kHugePage, MADV_HUGEPAGE);
+  return {memory, [alignment](void* block) { operator delete(block, alignment); }};
 }
 
 }  // namespace tiga

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -20,5 +21,11 @@ bool fits_in_memory(std::int64_t count, std::int64_t item_bytes);
 /// Fails with ErrorKind::Memory, naming `what` and both sizes, unless `count` items fit.
 void require_memory(std::int64_t count, std::int64_t item_bytes, std::string_view what,
                     std::string_view remedy = "use a smaller size");
+
+/// A cache line, and the widest vector.
+inline constexpr std::int64_t kArrayAlignment = 64;
+
+/// Uninitialised and aligned, and on huge pages if it is large. The size is not checked.
+std::shared_ptr<void> allocate_array(std::int64_t bytes);
 
 }  // namespace tiga

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.cpu_only("the pages show what the CPU prints")
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+CPP_BLOCK = re.compile(r"^```cpp\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def script_of(page):
@@ -49,6 +50,12 @@ def test_pictures_show_the_graph_of_their_page(tmp_path):
         arrows = re.findall(r"<title>(n\d+)&#45;&gt;(n\d+)", picture)
         assert sorted(arrows) == sorted(re.findall(r"(n\d+) -> (n\d+)", text))
         assert picture.count("<title>cluster") == text.count("cluster")
+
+
+def test_cpp_blocks_are_examples_that_check_cmake_runs():
+    blocks = [block for page in PAGES for block in CPP_BLOCK.findall(page.read_text())]
+    assert blocks
+    assert set(blocks) <= {example.read_text() for example in ROOT.glob("examples/cpp/*.cpp")}
 
 
 def test_readme_prints_what_its_comments_say(tmp_path, capsys):

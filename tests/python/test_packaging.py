@@ -41,7 +41,9 @@ def test_the_extension_needs_neither_torch_nor_cuda_nor_llvm():
     libraries = libraries_after(f"import sys; sys.path.insert(0, {folder!r}); import _core")
     names = {path.name for path in libraries}
     assert Path(_core.__file__).name in names
-    assert not [name for name in names if re.match(r"lib(torch|c10|cuda|nvrtc|LLVM)", name)]
+    assert not [
+        name for name in names if re.match(r"lib(torch|c10|cuda|nvrtc|LLVM|tiga|.*blas)", name)
+    ]
 
 
 def test_the_public_names_are_exactly_those_declared():
@@ -51,9 +53,10 @@ def test_the_public_names_are_exactly_those_declared():
 
 
 @installed
-def test_the_extension_is_the_only_library_shipped():
+def test_the_extension_is_all_that_is_shipped_of_the_cpp():
     files = importlib.metadata.files("tiga")
     assert [file.name for file in files if ".so" in file.suffixes] == [Path(_core.__file__).name]
+    assert [file.name for file in files if file.suffix in {".a", ".cmake", ".h"}] == []
 
 
 @installed

@@ -3,7 +3,7 @@
 
 #include "cpu/llvm_printer.h"
 #include "kernel/builder.h"
-#include "testing/system_toolchain.h"
+#include "testing/toolchain.h"
 
 namespace tiga::testing {
 

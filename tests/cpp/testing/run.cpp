@@ -13,7 +13,7 @@
 #include "support/error.h"
 #include "testing/emulated_gpu.h"
 #include "testing/guarded_buffer.h"
-#include "testing/system_toolchain.h"
+#include "testing/toolchain.h"
 
 namespace tiga::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "testing/system_toolchain.h"
+#include "api/system_toolchain.h"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Core.h>
@@ -13,7 +13,7 @@
 
 #include "support/error.h"
 
-namespace tiga::testing {
+namespace tiga::api {
 namespace {
 
 constexpr const char* kPasses = "function(simplifycfg,instcombine)";
@@ -132,10 +132,4 @@ std::shared_ptr<cache::Toolchain> system_toolchain() {
 
 cpu::Target host_target() { return cpu::target_from_features(take(LLVMGetHostCPUFeatures())); }
 
-cpu::Target target_of_width(int vector_bytes) {
-  cpu::Target target = host_target();
-  target.vector_bytes = vector_bytes;
-  return target;
-}
-
-}  // namespace tiga::testing
+}  // namespace tiga::api

@@ -1,4 +1,4 @@
-// The system's LLVM, 15 or later, as a toolchain: C++ tests have no Python to lend them llvmlite.
+// The system's LLVM, 15 or later, as a toolchain: a C++ program has no Python to lend it llvmlite.
 #pragma once
 
 #include <memory>
@@ -6,13 +6,11 @@
 #include "cache/toolchain.h"
 #include "cpu/target.h"
 
-namespace tiga::testing {
+namespace tiga::api {
 
 /// Compiles for this machine's processor. Source that LLVM rejects is an internal error.
 std::shared_ptr<cache::Toolchain> system_toolchain();
 
 cpu::Target host_target();
-/// The same, but with vectors of `vector_bytes`.
-cpu::Target target_of_width(int vector_bytes);
 
-}  // namespace tiga::testing
+}  // namespace tiga::api
