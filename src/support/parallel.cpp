@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <exception>
 #include <fstream>
 #include <sstream>
@@ -50,15 +51,34 @@ class ForkWatch {
 // Watching starts at load time: the host may use OpenMP and fork before our first loop.
 const ForkWatch& fork_watch = ForkWatch::instance();
 
+/// Lends a thread another's floating-point modes. PyTorch sets the one that flushes denormals on
+/// the calling thread alone, and a result must not depend on which thread took a task.
+class BorrowedModes {
+ public:
+  explicit BorrowedModes(const std::fenv_t& modes) {
+    std::fegetenv(&own_);
+    std::fesetenv(&modes);
+  }
+  BorrowedModes(const BorrowedModes&) = delete;
+  BorrowedModes& operator=(const BorrowedModes&) = delete;
+  ~BorrowedModes() { std::fesetenv(&own_); }
+
+ private:
+  std::fenv_t own_{};
+};
+
 void run_on_team(std::int64_t tasks, int threads, TaskBody body) {
   std::atomic<std::int64_t> next = 0;
   std::atomic_flag failed;
   std::exception_ptr failure;
+  std::fenv_t modes{};
+  std::fegetenv(&modes);
   // The team keeps the host's size even when tasks are fewer: GNU OpenMP ends the threads that a
   // smaller team leaves out, and the host's next loop would have to start them again.
 #pragma omp parallel for num_threads(threads) schedule(static, 1)
   for (int worker = 0; worker < threads; ++worker) {
     if (worker >= tasks) continue;
+    const BorrowedModes borrowed(modes);
     try {
       for (std::int64_t task = next++; task < tasks; task = next++) body(task, worker);
     } catch (...) {

@@ -32,6 +32,7 @@ using TaskBody = FunctionRef<void(std::int64_t task, int worker)>;
 /// Runs `body` once for each task in [0, tasks), handing the next task to whichever worker is free.
 /// `worker` is below both `tasks` and max(threads, 1), and the calling thread is worker 0. After a
 /// body throws no task starts, and the exception is rethrown here once the running ones have ended.
+/// Every worker has the caller's floating-point modes.
 ///
 /// One task, one thread or a forked process (where GNU OpenMP would hang) runs inline, in order.
 void parallel_for(std::int64_t tasks, int threads, TaskBody body);

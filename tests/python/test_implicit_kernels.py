@@ -236,3 +236,19 @@ def test_threads_change_no_bit():
             found[-1] += [result, *torch.autograd.grad(result, (x, y, a), y)]
     torch.set_num_threads(before)
     torch.testing.assert_close(*found, rtol=0, atol=0)
+
+
+@pytest.mark.once
+def test_every_thread_flushes_denormals_if_the_caller_does():
+    kernel = kernel_of(lambda src, dst, edge: (src.x + dst.x).exp())
+    graph, fields = tg.Graph.dense(2000), {"x": torch.full((2000,), -48.0)}
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        assert kernel(graph=graph, ndata=fields).all()
+        if not torch.set_flush_denormal(True):
+            pytest.skip("this processor has no such mode")
+        assert not kernel(graph=graph, ndata=fields).any()
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(before)
