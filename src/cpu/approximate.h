@@ -12,15 +12,15 @@ namespace tiga::cpu::approximate {
 
 using kernel::Val;
 
-Val exp(Val x);      ///< 2.5, 1.5
-Val expm1(Val x);    ///< 2, 2.5
-Val sigmoid(Val x);  ///< 3.5, 2.5
-Val tanh(Val x);     ///< 3, 3
-Val erf(Val x);      ///< 1.5, 2
+Val exp(const Target& target, Val x);  ///< 2.5, 1.5
+Val expm1(Val x);                      ///< 2, 2.5
+Val sigmoid(Val x);                    ///< 3.5, 2.5
+Val tanh(Val x);                       ///< 3, 3
+Val erf(Val x);                        ///< 1.5, 2
 
-Val log(Val x);         ///< 1, 1
-Val log1p(Val x);       ///< 1, 1
-Val pow(Val x, Val y);  ///< 0.51, 1
+Val log(Val x);                               ///< 1, 1
+Val log1p(Val x);                             ///< 1, 1
+Val pow(const Target& target, Val x, Val y);  ///< 0.51, 1
 
 Val sin(const Target& target, Val x);  ///< 2.5, 2
 Val cos(const Target& target, Val x);  ///< 2.5, 2

@@ -23,7 +23,20 @@ Val in_groups(Val a, Val b, std::array<int, kLaneGroup> pattern) {
   return a.builder().shuffle({a, b}, lanes);
 }
 
-/// Joins a power of two of vectors of one type.
+Val halve_to(ir::Math math, Val vector, int lanes) {
+  while (vector.lanes() > lanes) {
+    const int half = vector.lanes() / 2;
+    vector = lanes_from(vector, 0, half).apply(math, lanes_from(vector, half, half));
+  }
+  return vector;
+}
+
+}  // namespace
+
+Val lanes_from(Val vector, int first, int count) {
+  return vector.builder().shuffle({vector}, run_of(first, count));
+}
+
 Val join_all(Vals parts) {
   while (parts.size() > 1) {
     for (std::size_t i = 0; i < parts.size() / 2; ++i) {
@@ -34,18 +47,6 @@ Val join_all(Vals parts) {
   }
   return parts[0];
 }
-
-Val halve_to(ir::Math math, Val vector, int lanes) {
-  kernel::Builder& b = vector.builder();
-  while (vector.lanes() > lanes) {
-    const int half = vector.lanes() / 2;
-    vector =
-        b.shuffle({vector}, run_of(0, half)).apply(math, b.shuffle({vector}, run_of(half, half)));
-  }
-  return vector;
-}
-
-}  // namespace
 
 Val widen(Val value, int lanes, ir::Scalar fill) {
   if (value.lanes() == lanes) return value;

@@ -15,6 +15,11 @@ inline constexpr int kLaneGroup = 4;
 /// `value` with `fill` in the further lanes.
 Val widen(Val value, int lanes, ir::Scalar fill);
 
+/// `count` consecutive lanes.
+Val lanes_from(Val vector, int first, int count);
+/// A power of two of vectors of one type, end to end.
+Val join_all(Vals parts);
+
 /// From one vector of up to four features for each item, one vector of items for each feature.
 Vals transpose(const Vals& items);
 

@@ -122,6 +122,17 @@ LlvmValue write_math(LlvmWriter& out, const Target& target, Math math, const Ope
                                           : on_integers(out, math, operands);
 }
 
+LlvmValue write_scale(LlvmWriter& out, const Operands& operands) {
+  constexpr int kCurrentRounding = 4;
+  const kernel::Type type = operands[0].type;
+  const bool single = type.dtype == DType::F32;
+  const kernel::Type bits{single ? DType::I16 : DType::I8};
+  const LlvmValue mask = out.value(bits, "bitcast ", operands[2], " to ", llvm_type(bits));
+  return out.call(type, cat("llvm.x86.avx512.mask.scalef.p", single ? 's' : 'd', ".512"),
+                  {operands[0], operands[1], llvm_integer(0, type), mask,
+                   llvm_integer(kCurrentRounding, {DType::I32})});
+}
+
 LlvmValue write_cast(LlvmWriter& out, const LlvmValue& from, DType dtype) {
   const DType source = from.type.dtype;
   if (dtype == DType::Bool) {

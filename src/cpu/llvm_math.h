@@ -11,6 +11,9 @@ namespace tiga::cpu {
 LlvmValue write_math(LlvmWriter& out, const Target& target, ir::Math math,
                      const std::vector<LlvmValue>& operands);
 
+/// As `kScale`.
+LlvmValue write_scale(LlvmWriter& out, const std::vector<LlvmValue>& operands);
+
 /// As `Opcode::Cast`, half floats aside.
 LlvmValue write_cast(LlvmWriter& out, const LlvmValue& from, DType dtype);
 

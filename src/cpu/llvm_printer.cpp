@@ -96,6 +96,9 @@ class Printer {
         if (x[0].type.lanes == 1) return x[0];
         return out_.call(type, "llvm.vector.reduce.or." + llvm_suffix(x[0].type), x);
       case Opcode::Call: return out_.call(type, in.text, x);
+      case Opcode::Intrinsic:
+        invariant(in.text == kScale, "an intrinsic of another target");
+        return write_scale(out_, x);
       case Opcode::Offset: return offset(x[0], x[1], in.numbers[0]);
       case Opcode::Load: return write_load(out_, x, type, in.read_only);
       default: bug("the instruction computes no value");

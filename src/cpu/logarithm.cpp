@@ -50,12 +50,12 @@ Val log1p(Val x) {
 
 // exp(y log x) needs more digits than its result has. Float32 borrows them from float64, which has
 // no wider type to borrow from.
-Val pow(Val x, Val y) {
+Val pow(const Target& target, Val x, Val y) {
   if (x.dtype() == DType::F64) return call_per_lane(Math::Pow, {x, y});
   kernel::Builder& b = x.builder();
   const Val base = b.cast(abs(x), DType::F64);
   const Val logarithm = with_special_logs(base, log_of_normal(base, base.with(-0.0), base.with(0)));
-  const Val size = b.cast(exp(b.cast(y, DType::F64) * logarithm), DType::F32);
+  const Val size = b.cast(exp(target, b.cast(y, DType::F64) * logarithm), DType::F32);
 
   const auto is_whole = [](Val number) { return equal(number.apply(Math::Trunc), number); };
   const Val odd = is_whole(y) & !is_whole(y * 0.5);

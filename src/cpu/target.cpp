@@ -9,7 +9,8 @@ Target target_from_features(std::string_view features) {
   const auto has = [&](std::string_view feature) {
     return list.find(cat(",+", feature, ',')) != std::string::npos;
   };
-  Target target{.fma = has("fma"), .converts_f16 = has("f16c") || has("fp-armv8")};
+  Target target{
+      .fma = has("fma"), .converts_f16 = has("f16c") || has("fp-armv8"), .scales = has("avx512f")};
   if (has("avx2")) target.vector_bytes = 32;
   if (has("avx512f")) target.vector_bytes = 64;
   if (has("avx512f") || has("neon")) {

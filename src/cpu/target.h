@@ -11,6 +11,10 @@ namespace tiga::cpu {
 
 inline constexpr std::int64_t kCacheLine = 64;
 
+/// The one intrinsic: of (x, n, mask), x 2^n where the mask is set and 0 elsewhere.
+inline constexpr const char* kScale = "scale";
+inline constexpr int kScaledBytes = 64;
+
 /// Any description gives right answers on any host; the host's own gives them fastest.
 struct Target {
   int vector_bytes = 16;
@@ -20,6 +24,8 @@ struct Target {
   bool fma = false;
   /// Whether instructions convert between F16 and F32. Likewise only for a host that has them.
   bool converts_f16 = false;
+  /// Whether there is an instruction for `kScale`, on vectors of `kScaledBytes`. Likewise.
+  bool scales = false;
 
   /// Narrower types count as 4 bytes, so that they line up with float32.
   [[nodiscard]] int lanes(DType dtype) const {

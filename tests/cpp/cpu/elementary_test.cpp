@@ -112,7 +112,7 @@ double error_in_ulps(T actual, Exact exact) {
 template <typename T>
 std::vector<T> run(Math function, const Samples<T>& samples, int lanes, bool fma) {
   const Type type{sizeof(T) == 4 ? DType::F32 : DType::F64, lanes};
-  Target target = testing::target_of_width(std::max(16, 4 * lanes));
+  Target target = testing::target_of_width(std::clamp(4 * lanes, 16, 64));
   target.fma = target.fma && fma;
   Builder b;
   const Vals arrays{b.parameter(kPointer), b.parameter(kPointer), b.parameter(kPointer)};
@@ -162,6 +162,13 @@ TEST(ElementaryValues, AreExactWhereProgramsRelyOnIt) {
   }
   EXPECT_EQ(run(Math::Pow, Samples<float>{{3, -2, 16, 10}, {2, 3, 0.5, 5}}, 4, true),
             (std::vector<float>{9, -8, 4, 1e5}));
+}
+
+TEST(ElementaryValues, ExpHasTheSameBitsAtEveryWidth) {
+  Samples<float> samples;
+  for (int i = 0; i < 6400; ++i) samples.add((i / 20.0) - 200, 0);
+  const std::vector<float> narrow = run(Math::Exp, samples, 4, true);
+  for (const int lanes : {16, 64}) EXPECT_EQ(run(Math::Exp, samples, lanes, true), narrow);
 }
 
 }  // namespace

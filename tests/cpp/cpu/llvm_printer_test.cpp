@@ -22,7 +22,7 @@ using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
 TEST(Target, ComesFromTheFeatures) {
-  EXPECT_EQ(target_from_features("+avx2,+avx512f,+fma"), (Target{64, 32, true}));
+  EXPECT_EQ(target_from_features("+avx2,+avx512f,+fma"), (Target{64, 32, true, false, true}));
   EXPECT_EQ(target_from_features("+fma,-avx512f,+avx512fp16,+avx2"), (Target{32, 16, true}));
   EXPECT_EQ(target_from_features("+neon"), (Target{16, 32, true}));
   EXPECT_EQ(target_from_features("+avx,-avx2"), (Target{16, 16, false}));
