@@ -35,8 +35,15 @@ class Commuter {
         return b.total(
             b.reduce(Combine::Sum, image[node.operands[0]], summed_by_.at(node.operands[0])));
       }
-      if (!is_sum(node) || !frees_product(node.operands[0], node.attrs.map, 0)) return Value();
+      if (!is_sum(node)) return Value();
       map_ = node.attrs.map;
+      const Value term = peel_negation(node.operands[0]);
+      // This often saves a whole traversal. An implicit graph has its degrees without one.
+      if (program_.sets().relation(map_).is_implicit() && same_along_row(term, map_)) {
+        const Expr sum(b, sum_of(b, term, {}, 0));
+        return where_connected(b, term == node.operands[0] ? sum : -sum, map_);
+      }
+      if (!frees_product(node.operands[0], map_, 0)) return Value();
       return where_connected(b, sum_of(b, node.operands[0], {}, 0), map_);
     });
   }
@@ -44,6 +51,10 @@ class Commuter {
  private:
   static bool is_sum(const Node& node) {
     return node.op == Op::Reduce && node.attrs.combine == Combine::Sum;
+  }
+
+  [[nodiscard]] Value peel_negation(Value value) const {
+    return program_[value].is(Math::Neg) ? program_[value].operands[0] : value;
   }
 
   [[nodiscard]] bool is_uniform(Value value) const {

@@ -2,7 +2,9 @@
 //
 //     sum(W m + b)  =  W sum(m) + degree b
 //
-// Factors that are the same along a row leave the sum on the way, where that frees a product.
+// Factors that are the same along a row leave the sum on the way, where that frees a product. On an
+// implicit graph a sum of nothing but the row's own value, as in the gradient of `src.u - dst.u`,
+// is the degree times that value.
 #pragma once
 
 #include "rewrite/context.h"

@@ -238,6 +238,22 @@ def test_threads_change_no_bit():
     torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
+def test_a_flux_whose_gradient_counts_degrees():
+    kernel = kernel_of(lambda src, dst, edge: src.u - dst.u, lambda dst, flow: dst.u + 0.2 * flow)
+    lonely = implicit.stencil((2, 200), [(1, 1), (1, 0)], (False, False))
+    for graph, coo in (lonely, implicit.packed([5, 3], causal=True)):
+        u = randn(graph.num_dst)
+        expected = kernel.reference(graph=coo, ndata={"u": u})
+        assert_same_to_second_order(kernel(graph=graph, ndata={"u": u}), expected, [u])
+
+
+@pytest.mark.once
+def test_a_row_with_no_edges_sums_nothing_of_its_own_infinity():
+    kernel = kernel_of(lambda src, dst, edge: -dst.x)
+    x = torch.tensor([1, 2, torch.inf])
+    assert kernel(graph=tg.Graph.stencil(3, [1, 2]), dst={"x": x}).tolist() == [-2, -2, 0]
+
+
 @pytest.mark.once
 def test_every_thread_flushes_denormals_if_the_caller_does():
     kernel = kernel_of(lambda src, dst, edge: (src.x + dst.x).exp())

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "graph/windows.h"
+#include "rewrite/pipeline.h"
 #include "runtime/function.h"
 #include "support/text.h"
 #include "testing/derivatives.h"
@@ -57,6 +58,15 @@ void compare(std::uint64_t seed, const runtime::Settings& settings, std::int64_t
 
 TEST(ImplicitGraphs, RandomProgramsByBandsWhereTheySuit) {
   for (const std::uint64_t seed : seeds(8)) compare(seed, settings_for(16 << (seed % 3)), 0);
+}
+
+TEST(ImplicitGraphs, TheGradientOfAFluxOnAStencilIsOneStep) {
+  OneGraph g(true, DType::I32, Form::Stencil);
+  const Expr u = g.input(g.dst);
+  const Expr flux = g.expr(g.b.gather(u, g.to_src)) - g.expr(g.b.gather(u, g.to_dst));
+  rewrite::Context context;
+  const Program gradient = gradient_program(g.finish({u + (g.reduce(flux) * 0.2)}));
+  EXPECT_EQ(cpu_plan(rewrite::optimise(gradient, context)).steps.size(), 1);
 }
 
 TEST(ImplicitGraphs, RandomProgramsByWindowsOnAGpu) {
