@@ -32,6 +32,20 @@ constexpr std::int64_t kStoredBytes = std::int64_t{384} << 10;
 /// way.
 constexpr std::int64_t kLongestTile = 128;
 
+/// A stencil of scalars up to this cost spends as much on masks and loops as on its work. Its whole
+/// tiles get a copy of their own, with no masks and this many vectors a band: a tenth off the time.
+constexpr ir::Cost kLightStencilCost = 32;
+constexpr int kLightVectors = 4;
+
+bool is_light(const ir::Program& program, const plan::Step& step) {
+  const auto is_wide = [&](Value value) {
+    const ir::Node& node = program[value];
+    return (node.op == Op::Gather || node.op == Op::Reduce) && node.type.size() > 1;
+  };
+  return cost_of(program, step) <= kLightStencilCost &&
+         std::ranges::none_of(step.computes, is_wide);
+}
+
 class BandScheduler {
  public:
   BandScheduler(const ir::Program& program, const plan::Step& step, const Target& target)
@@ -39,6 +53,7 @@ class BandScheduler {
         b_(e_.b),
         part_(e_.goals.edges),
         is_stencil_(program.sets().relation(step.map).form == ir::Form::Stencil),
+        is_light_(is_stencil_ && is_light(program, step)),
         // A register tile takes four vectors by six of 32 registers, or two by six of 16.
         lanes_(e_.lanes * (is_stencil_ ? 1 : target.registers / 8)),
         varies_(program) {
@@ -48,11 +63,24 @@ class BandScheduler {
                          {program.sets().edges(step.map), step.map, 0, !is_stencil_});
     if (e_.sizes.tile != kUnbounded)
       e_.sizes.tile = round_up(std::min(e_.sizes.tile, kLongestTile), lanes_);
+    if (is_light_) e_.sizes.tile = kTallestBand;
     find_varying();
   }
 
   Schedule run() && {
-    e_.for_each_tile([&](const Items& tile) { emit_tile(tile); });
+    e_.for_each_tile([&](const Items& tile) {
+      if (!is_light_) return emit_tile(tile, lanes_, false);
+      const auto whole = [&] {
+        emit_tile({.first = tile.first, .count = b_.index(kTallestBand)}, kLightVectors * lanes_,
+                  true);
+        return Vals{};
+      };
+      const auto ragged = [&] {
+        emit_tile(tile, lanes_, false);
+        return Vals{};
+      };
+      b_.branch(equal(tile.count, kTallestBand), whole, ragged);
+    });
     return std::move(e_).finish();
   }
 
@@ -70,16 +98,17 @@ class BandScheduler {
     }
   }
 
-  [[nodiscard]] std::int64_t turns_in_a_block() const {
+  [[nodiscard]] std::int64_t turns_in_a_block(int lanes) const {
     std::int64_t bytes = 0;
-    for (const Value value : stages_.stored) bytes += e_.program.type(value).bytes() * lanes_;
+    for (const Value value : stages_.stored) bytes += e_.program.type(value).bytes() * lanes;
     if (bytes > 0)
       return std::clamp(kStoredBytes / bytes / kTurnUnit * kTurnUnit, kTurnUnit, kWideTurns);
     const auto is_wide = [](const Stage& stage) { return ir::size_of(stage.space) > kTurnUnit; };
     return std::ranges::any_of(stages_.stages, is_wide) ? kWideTurns : kNarrowTurns;
   }
 
-  void emit_tile(const Items& tile) {
+  /// `is_whole` says that every band has all its rows.
+  void emit_tile(const Items& tile, int lanes, bool is_whole) {
     std::map<Value, Place> known = e_.reads;
     const auto array_of = [&](Value value) { return e_.ports.array_of(value); };
     std::vector<Outlet> outlets =
@@ -88,9 +117,10 @@ class BandScheduler {
       if (!part_.goals[i].ends_rows())
         outlets[i] = e_.ports.item_outlet(part_.goals[i], part_.yields[i], {});
     }
-    b_.loop(b_.index(0), tile.count, lanes_, [&](Val slot) {
-      const auto rows = (is_stencil_ ? stencil_rows : range_rows)(
-          e_, tile.first + slot, min(tile.count - slot, lanes_), lanes_);
+    b_.loop(b_.index(0), tile.count, lanes, [&](Val slot) {
+      const Val count = is_whole ? b_.index(lanes) : min(tile.count - slot, lanes);
+      const auto rows =
+          (is_stencil_ ? stencil_rows : range_rows)(e_, tile.first + slot, count, lanes);
       emit_band(*rows, outlets, slot);
     });
     e_.emit_nodes(tile, known);
@@ -104,8 +134,8 @@ class BandScheduler {
       const Goal& goal = part_.goals[i];
       if (goal.kind != GoalKind::Write)
         results[i] =
-            filled(outlets[i].value, ir::identity_of(goal.combine, outlets[i].value.dtype));
-      if (goal.tracks_winner) winners[i] = filled(outlets[i].winner, Scalar::integer(-1));
+            filled(rows, outlets[i].value, ir::identity_of(goal.combine, outlets[i].value.dtype));
+      if (goal.tracks_winner) winners[i] = filled(rows, outlets[i].winner, Scalar::integer(-1));
     }
     emit_blocks(rows, outlets, results, winners);
     for (std::size_t i = 0; i < outlets.size(); ++i) {
@@ -118,12 +148,12 @@ class BandScheduler {
 
   void emit_blocks(const BandRows& rows, std::span<const Outlet> outlets,
                    std::span<const Planes> results, std::span<const Planes> winners) {
-    const std::int64_t turns = turns_in_a_block();
+    const std::int64_t turns = turns_in_a_block(rows.lanes());
     std::map<Value, Planes> planes;
     std::map<Value, Place> stored;
     for (const Value value : stages_.stored) {
       const ir::Type& type = e_.program.type(value);
-      planes[value] = Planes(e_.scratch, {type.dtype, lanes_}, type.size(), turns);
+      planes[value] = Planes(e_.scratch, {type.dtype, rows.lanes()}, type.size(), turns);
       stored[value] = planes[value].as_place();
     }
     const auto emit_block = [&](Val first, Val end) {
@@ -141,8 +171,8 @@ class BandScheduler {
     b_.loop(b_.index(0), b_.index(like.size), 1, [&](Val feature) { body({feature}); });
   }
 
-  Planes filled(const Place& like, Scalar value) {
-    const Planes planes(e_.scratch, {like.dtype, lanes_}, like.size);
+  Planes filled(const BandRows& rows, const Place& like, Scalar value) {
+    const Planes planes(e_.scratch, {like.dtype, rows.lanes()}, like.size);
     for_each_feature(like, [&](const Element& feature) {
       planes.store(feature, b_.constant(value, {like.dtype}));
     });
@@ -171,8 +201,8 @@ class BandScheduler {
   StepEmitter e_;
   Builder& b_;
   const Part& part_;
-  bool is_stencil_;
-  /// The rows of a band.
+  bool is_stencil_, is_light_;
+  /// The rows of a band, but in a light stencil's whole tiles.
   int lanes_;
   Stages stages_;
   ir::PerValue<bool> varies_;

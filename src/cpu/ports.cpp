@@ -63,10 +63,10 @@ std::map<Value, Place> Ports::reads() const {
 Outlet Ports::item_outlet(const Goal& goal, const Yield& yield, Val first) const {
   const ir::Type& type = program_.type(yield.value);
   if (goal.kind != GoalKind::Write) {
-    const std::int64_t offset = needs_.offsets[yield.value] = needs_.totals_record;
-    needs_.totals_record += round_up(type.bytes(), kAlignment);
-    return {Place::rows(b_.offset(work(offsetof(Work, totals), kPointer), offset), Indexing::Fixed,
-                        type)};
+    const auto [entry, is_new] = needs_.offsets.try_emplace(yield.value, needs_.totals_record);
+    if (is_new) needs_.totals_record += round_up(type.bytes(), kAlignment);
+    return {Place::rows(b_.offset(work(offsetof(Work, totals), kPointer), entry->second),
+                        Indexing::Fixed, type)};
   }
   if (yield.value == goal.source) return {Place::rows(array_of(yield.value), Indexing::Id, type)};
 

@@ -268,3 +268,13 @@ def test_every_thread_flushes_denormals_if_the_caller_does():
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(before)
+
+
+@pytest.mark.once
+def test_light_kernels_on_lines_of_several_whole_tiles():
+    pair = implicit.stencil((3, 211), OFFSETS[:4], (True, False))
+    pairs = [pair, implicit.transposed(pair)]
+    weighted = kernel_of(lambda src, dst, edge, a: a * src.x * edge.w)
+    compare(weighted, pairs, params={"a": randn()}, src={"x": ()}, edge={"w": ()})
+    largest = kernel_of(lambda src, dst, edge: src.x, reducer=tg.max())
+    compare(largest, pairs, dtype=torch.float32, src={"x": ()})
