@@ -112,21 +112,13 @@ class Launcher {
   static std::vector<Chunk> map_chunks(std::int64_t items, ir::Cost cost) {
     std::int64_t length = kMapChunk;
     while (length > 1 && cost * static_cast<ir::Cost>(length) > kMapChunkCost) length /= 2;
-    std::vector<Chunk> chunks;
-    for (std::int64_t first = 0; first < items; first += length) {
-      chunks.push_back({.first_row = first, .end_row = std::min(first + length, items)});
-    }
-    return chunks;
+    return even_chunks(items, 0, length);
   }
 
   void bind(const Adjacency& adjacency) {
-    arguments_.offsets =
-        std::bit_cast<const void*>(std::bit_cast<std::int64_t>(adjacency.offsets.data()) -
-                                   (launch_.first_row * size_of(adjacency.offsets.dtype())));
-    arguments_.neighbours = adjacency.neighbours.data();
-    const IndexSpan ids = launch_.page != nullptr ? launch_.page->edge_ids : adjacency.edge_ids;
-    arguments_.id_use = static_cast<int>(kernel::use_of_ids(!ids.empty(), launch_.page != nullptr));
-    arguments_.edge_ids = ids.empty() ? arguments_.neighbours : ids.data();
+    const bool is_page = launch_.page != nullptr;
+    point_at_rows(arguments_, adjacency.offsets, launch_.first_row, adjacency.neighbours,
+                  is_page ? launch_.page->edge_ids : adjacency.edge_ids, is_page);
     arguments_.is_local = adjacency.is_local ? 1 : 0;
     chunks_ = adjacency.chunks;
     if (!needs_.whole_rows()) {
@@ -148,21 +140,23 @@ class Launcher {
     chunks_ = own_chunks_;
   }
 
-  void call(Work work, std::int64_t record, int worker) const {
+  void call(const Arguments& arguments, Work work, std::int64_t record, int worker) const {
     work.first_row += launch_.first_row;
     work.end_row += launch_.first_row;
     work.totals = totals_.data() + (record * needs_.totals_record);
     work.scratch = scratch_.data() + (worker * worker_bytes_);
     work.edge_scratch = work.scratch + needs_.scratch;
     work.spill = spill_of(worker);
-    call_kernel(launch_.entry, arguments_, work);
+    call_kernel(launch_.entry, arguments, work);
   }
 
   void call(const Chunk& chunk, std::int64_t record, int worker) const {
-    if (launch_.divide)
-      return launch_.divide(chunk, [&](const Work& work) { call(work, record, worker); });
-    call(Work{chunk.first_row, chunk.end_row, chunk.first_edge, chunk.end_edge, chunk.piece},
-         record, worker);
+    const auto once = [&](const Arguments& arguments, const Work& work) {
+      call(arguments, work, record, worker);
+    };
+    if (launch_.divide) return launch_.divide(chunk, arguments_, once);
+    once(arguments_,
+         {chunk.first_row, chunk.end_row, chunk.first_edge, chunk.end_edge, chunk.piece});
   }
 
   void for_each_chunk(std::int64_t tasks,
@@ -224,6 +218,7 @@ class Launcher {
     for (const LongRow& row : launch_.adjacency->long_rows) {
       const std::int64_t edge = launch_.adjacency->offsets[row.row];
       call(
+          arguments_,
           Work{row.row, row.row + 1, edge, edge, Chunk::kWholeRows, row.first_piece, row.end_piece},
           0, 0);
     }
@@ -242,6 +237,24 @@ class Launcher {
 };
 
 }  // namespace
+
+std::vector<Chunk> even_chunks(std::int64_t rows, std::int64_t degree, std::int64_t each) {
+  std::vector<Chunk> chunks;
+  for (std::int64_t first = 0; first < rows; first += each) {
+    const std::int64_t end = std::min(first + each, rows);
+    chunks.push_back({first, end, first * degree, end * degree});
+  }
+  return chunks;
+}
+
+void point_at_rows(Arguments& arguments, IndexSpan starts, std::int64_t first_row,
+                   IndexSpan neighbours, IndexSpan ids, bool is_page) {
+  arguments.offsets = std::bit_cast<const void*>(std::bit_cast<std::int64_t>(starts.data()) -
+                                                 (first_row * size_of(starts.dtype())));
+  arguments.neighbours = neighbours.data();
+  arguments.id_use = static_cast<int>(kernel::use_of_ids(!ids.empty(), is_page));
+  arguments.edge_ids = ids.empty() ? arguments.neighbours : ids.data();
+}
 
 void call_kernel(Entry entry, const Arguments& arguments, Work work) {
   Status status;

@@ -12,6 +12,8 @@
 
 namespace tiga::cpu {
 
+using KernelCall = FunctionRef<void(const Arguments&, const Work&)>;
+
 struct Launch {
   Entry entry = nullptr;
   const Needs* needs = nullptr;
@@ -27,8 +29,15 @@ struct Launch {
   const Page* page = nullptr;
   /// For rows with no adjacency: their chunks, and what makes the kernel's calls for one of them.
   std::span<const Chunk> chunks;
-  std::function<void(const Chunk&, FunctionRef<void(const Work&)>)> divide;
+  std::function<void(const Chunk&, const Arguments&, KernelCall)> divide;
 };
+
+/// Chunks of `each` rows, every row of which has about `degree` edges.
+std::vector<Chunk> even_chunks(std::int64_t rows, std::int64_t degree, std::int64_t each);
+
+/// Makes a kernel read these arrays of an adjacency, whose first row is `first_row`.
+void point_at_rows(Arguments& arguments, IndexSpan starts, std::int64_t first_row,
+                   IndexSpan neighbours, IndexSpan ids, bool is_page);
 
 /// Whether work of this cost gains from more than one thread. Waking them takes microseconds.
 constexpr bool is_worth_threads(ir::Cost cost) { return cost > 30'000; }

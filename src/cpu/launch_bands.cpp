@@ -29,11 +29,8 @@ Bands::Bands(const ImplicitGraph& graph, Side rows, const Extras& extras)
     fill_lanes_ &= graph.num(opposite(rows)) <= std::numeric_limits<std::int32_t>::max();
     return;
   }
-  const std::int64_t each = round_up(kBandWork / (rule_.taps + 1) + 1, kTallestBand);
-  for (std::int64_t first = 0; first < count; first += each) {
-    const std::int64_t end = std::min(first + each, count);
-    chunks_.push_back({first, end, first * rule_.taps, end * rule_.taps});
-  }
+  chunks_ =
+      even_chunks(count, rule_.taps, round_up(kBandWork / (rule_.taps + 1) + 1, kTallestBand));
 }
 
 bool Bands::pay(ir::Cost cost) const {
@@ -81,9 +78,9 @@ void Bands::launch(Launch launch, const Workers& workers) const {
                     .given_firsts = rule_.given_firsts,
                     .is_given = rule_.is_given};
   launch.chunks = chunks_;
-  launch.divide = [&](const Chunk& chunk, FunctionRef<void(const Work&)> call) {
-    if (rule_.axes > 0) return call_runs(chunk, call);
-    call({.first_row = chunk.first_row, .end_row = chunk.end_row, .band = &ranges});
+  launch.divide = [&](const Chunk& chunk, const Arguments& arguments, KernelCall call) {
+    if (rule_.axes > 0) return call_runs(chunk, [&](const Work& work) { call(arguments, work); });
+    call(arguments, {.first_row = chunk.first_row, .end_row = chunk.end_row, .band = &ranges});
   };
   cpu::launch({&launch, 1}, workers);
 }

@@ -41,21 +41,32 @@ void list_range(const HostRule& rule, std::int64_t row, const Lists<Index>& to) 
     to.ids[i] = static_cast<Index>(rule.id_between(row, first + i));
 }
 
+/// Repeats the first `length` entries for each of the `rows`, adding `step` from row to row.
+/// Doubling what is there takes whole vectors, however short a row is.
+template <typename Index>
+void repeat_row(Index* out, std::int64_t length, std::int64_t rows, std::int64_t step) {
+  for (std::int64_t done = 1; done < rows; done *= 2) {
+    Index* const next = out + (done * length);
+    const std::int64_t count = std::min(done, rows - done) * length;
+    const auto rise = static_cast<Index>(done * step);
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) next[i] = out[i] + rise;
+  }
+}
+
 template <typename Index>
 void list_run(const HostRule& rule, const Run& run, const Lists<Index>& to) {
   const std::int64_t rows = run.end_row - run.first_row;
   for (std::int64_t i = 0; i < run.length; ++i) {
-    const auto fill = [&](Index* out, std::int64_t first, std::int64_t step) {
-      for (std::int64_t row = 0; row < rows; ++row)
-        out[(row * run.length) + i] = static_cast<Index>(first + (row * step));
-    };
-    fill(to.neighbours, run.neighbours[i], 1);
-    if (to.ids != nullptr) fill(to.ids, run.ids[i], run.id_steps[i]);
-    for (std::int64_t row = 0; to.offsets != nullptr && row < rows; ++row) {
+    to.neighbours[i] = static_cast<Index>(run.neighbours[i]);
+    for (std::int64_t row = 0; to.ids != nullptr && row < rows; ++row)
+      to.ids[(row * run.length) + i] = static_cast<Index>(run.ids[i] + (row * run.id_steps[i]));
+    if (to.offsets != nullptr)
       std::copy_n(rule.offsets + (run.taps[i] * rule.axes), rule.axes,
-                  to.offsets + (((row * run.length) + i) * rule.axes));
-    }
+                  to.from(i, rule.axes).offsets);
   }
+  repeat_row(to.neighbours, run.length, rows, 1);
+  if (to.offsets != nullptr) repeat_row(to.offsets, run.length * rule.axes, rows, 0);
 }
 
 template <typename Index>
@@ -71,20 +82,26 @@ void list_rows(const HostRule& rule, std::int64_t first, std::int64_t end, const
                [&](const Run& run) { list_run(rule, run, at(run.first_row)); });
 }
 
-struct Buffers {
-  IndexBuffer starts, neighbours, ids, offsets;
-};
+RowArrays list_all(const ImplicitGraph& graph, const Extras& extras, const Workers& workers) {
+  // The list, the graph's own copy of it, and both ends as int64.
+  const std::int64_t edge_bytes = 8 * (3 + (extras.offsets ? graph.axes() : 0));
+  require_memory(graph.num_edges(), edge_bytes, cat("a list of ", graph.num_edges(), " edges"),
+                 kRemedy);
+  return list_arrays(graph, graph.given(), 0, graph.num(graph.given()), extras, workers);
+}
 
-Buffers list_all(const ImplicitGraph& graph, Side rows, std::int64_t first, std::int64_t end,
-                 const Extras& extras, const Workers& workers) {
+}  // namespace
+
+RowArrays list_arrays(const ImplicitGraph& graph, Side rows, std::int64_t first, std::int64_t end,
+                      const Extras& extras, const Workers& workers) {
   const HostRule rule = graph.rule(rows, true);
   const std::int64_t origin = rule.starts[first];
   const std::int64_t edges = rule.starts[end] - origin;
   const DType dtype = graph.index_type();
-  Buffers lists{{end - first + 1, dtype},
-                {edges, dtype},
-                {extras.ids ? edges : 0, dtype},
-                {extras.offsets ? edges * rule.axes : 0, DType::I64}};
+  RowArrays lists{{end - first + 1, dtype},
+                  {edges, dtype},
+                  {extras.ids ? edges : 0, dtype},
+                  {extras.offsets ? edges * rule.axes : 0, DType::I64}};
   const std::int64_t grain =
       std::max<std::int64_t>(kListingGrain / (1 + (edges / (end - first + 1))), 1);
   lists.starts.visit([&]<typename Index>(Index* starts) {
@@ -93,6 +110,7 @@ Buffers list_all(const ImplicitGraph& graph, Side rows, std::int64_t first, std:
                           extras.offsets ? lists.offsets.as<std::int64_t>() : nullptr};
     starts[end - first] = static_cast<Index>(edges);
     parallel_ranges(end - first, grain, workers, [&](std::int64_t low, std::int64_t high) {
+#pragma omp simd
       for (std::int64_t i = low; i < high; ++i)
         starts[i] = static_cast<Index>(rule.starts[first + i] - origin);
       list_rows(rule, first + low, first + high, to.from(starts[low], rule.axes));
@@ -101,26 +119,16 @@ Buffers list_all(const ImplicitGraph& graph, Side rows, std::int64_t first, std:
   return lists;
 }
 
-Buffers list_all(const ImplicitGraph& graph, const Extras& extras, const Workers& workers) {
-  // The list, the graph's own copy of it, and both ends as int64.
-  const std::int64_t edge_bytes = 8 * (3 + (extras.offsets ? graph.axes() : 0));
-  require_memory(graph.num_edges(), edge_bytes, cat("a list of ", graph.num_edges(), " edges"),
-                 kRemedy);
-  return list_all(graph, graph.given(), 0, graph.num(graph.given()), extras, workers);
-}
-
-}  // namespace
-
 Window list_window(const ImplicitGraph& graph, Side rows, std::int64_t first, std::int64_t end,
                    const Extras& extras, const Workers& workers) {
-  Buffers lists = list_all(graph, rows, first, end, extras, workers);
+  RowArrays lists = list_arrays(graph, rows, first, end, extras, workers);
   return {make_adjacency(std::move(lists.starts).freeze(), std::move(lists.neighbours).freeze(),
                          std::move(lists.ids).freeze()),
           std::move(lists.offsets).freeze()};
 }
 
 Graph store_edges(const ImplicitGraph& graph, const Workers& workers) {
-  const Buffers lists = list_all(graph, {}, workers);
+  const RowArrays lists = list_all(graph, {}, workers);
   const Graph stored =
       Graph::from_csr(lists.starts.view(), lists.neighbours.view(),
                       {graph.num(opposite(graph.given())), graph.options().wide_indices}, workers);

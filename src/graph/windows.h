@@ -13,6 +13,11 @@ struct Extras {
   bool offsets = false;
 };
 
+/// The arrays of an `Adjacency`, and a stencil's offsets. Those not asked for are empty.
+struct RowArrays {
+  IndexBuffer starts, neighbours, ids, offsets;
+};
+
 struct Window {
   /// Its rows and positions count from 0.
   Adjacency rows;
@@ -21,6 +26,9 @@ struct Window {
 };
 
 /// The rows [first, end) of one side.
+RowArrays list_arrays(const ImplicitGraph& graph, Side rows, std::int64_t first, std::int64_t end,
+                      const Extras& extras, const Workers& workers);
+/// The same, cut into chunks.
 Window list_window(const ImplicitGraph& graph, Side rows, std::int64_t first, std::int64_t end,
                    const Extras& extras, const Workers& workers);
 

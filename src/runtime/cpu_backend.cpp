@@ -9,6 +9,7 @@
 #include "cpu/bands.h"
 #include "cpu/launch.h"
 #include "cpu/launch_bands.h"
+#include "cpu/launch_listing.h"
 #include "cpu/launch_walk.h"
 #include "cpu/llvm_printer.h"
 #include "cpu/row_copy.h"
@@ -35,7 +36,7 @@ constexpr std::int64_t kNarrowRow = 32;
 /// On fewer edges than this, even finding the rows of a sorted index costs more than it saves.
 constexpr std::int64_t kFewEdges = 4096;
 /// The edges of an implicit graph that are listed at once. With an eighth of this, threads fault
-/// on the same fresh huge pages of a result, and a stencil of 16 features takes twice as long.
+/// on the same fresh huge pages of a result, and short rows of 16 features take twice as long.
 constexpr std::int64_t kWindowEdges = std::int64_t{1} << 20;
 
 /// The bytes of all the reductions of one row.
@@ -209,7 +210,9 @@ class CpuKernels final : public DeviceKernels {
     }
     if (const ImplicitGraph* graph = implicit_graph_of(call, plan.steps[first])) {
       for (std::size_t i = first; i < end; ++i) {
-        if (!run_bands(call, i, *graph)) run_windows(call, i, *graph);
+        require_results(call, plan.steps[i]);  // before anything is made for each row
+        if (!run_bands(call, i, *graph) && !run_listing(call, i, *graph))
+          run_windows(call, i, *graph);
       }
     } else {
       run_portion(call, first, end, all_of(call, plan.steps[first]));
@@ -231,6 +234,22 @@ class CpuKernels final : public DeviceKernels {
         [&] { return compile(cpu::schedule_bands(plan, step, target_)); });
     read_offsets_from(call, {&step, 1}, nullptr);  // each band brings its own
     bands.launch(prepare(call, step, compiled, {}), call.host().workers());
+    return true;
+  }
+
+  /// Returns whether the step is on a stencil, and can take its chunks in any order.
+  bool run_listing(Call& call, std::size_t index, const ImplicitGraph& graph) const {
+    const ir::Program& program = call.plan().program;
+    const plan::Step& step = call.plan().steps[index];
+    if (graph.options().window > 0 || graph.axes() == 0) return false;
+    const CompiledStep& compiled = by_row(call.plan(), index);
+    if (compiled.needs.whole_rows() || compiled.needs.spill_record > 0) return false;
+    const auto offsets =
+        std::ranges::find(step.reads, ir::Op::Offset, [&](Value x) { return program[x].op; });
+    read_offsets_from(call, {&step, 1}, nullptr);  // each chunk brings its own
+    cpu::launch_listing(graph, side_of(step.map), extras_for(program, {&step, 1}),
+                        offsets - step.reads.begin(), prepare(call, step, compiled, {}),
+                        call.host().workers());
     return true;
   }
 

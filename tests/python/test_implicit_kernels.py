@@ -238,6 +238,24 @@ def test_threads_change_no_bit():
     torch.testing.assert_close(*found, rtol=0, atol=0)
 
 
+@pytest.mark.once
+def test_wide_stencils_list_a_chunk_at_a_time():
+    def edge(src, dst, edge, a):
+        message = a * src.x * edge.w + dst.x * edge.offset[:, 1:]
+        return message, message
+
+    kernel = kernel_of(edge, reducer=(tg.sum(), tg.argmax()))
+    several = implicit.stencil((9, 90), OFFSETS, (False, True))
+    pairs = [
+        several,
+        implicit.transposed(several),
+        *stencils()[3:],
+        implicit.stencil((0, 2), [], (0, 0)),
+    ]
+    shapes = {"src": {"x": (5,)}, "dst": {"x": (5,)}, "edge": {"w": (1,)}}
+    compare(kernel, pairs, params={"a": randn()}, **shapes)
+
+
 def test_a_flux_whose_gradient_counts_degrees():
     kernel = kernel_of(lambda src, dst, edge: src.u - dst.u, lambda dst, flow: dst.u + 0.2 * flow)
     lonely = implicit.stencil((2, 200), [(1, 1), (1, 0)], (False, False))
