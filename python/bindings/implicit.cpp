@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "graph/neighbourhood.h"
 #include "graph/windows.h"
 #include "ids.h"
 
@@ -45,6 +46,12 @@ std::tuple<Tensor, Tensor, Tensor> list_in_edges(const ImplicitGraph& graph, con
 
 void bind_implicit(nb::module_& module) {
   module.attr("MAX_OFFSETS") = kMaxTaps;
+  module.def(
+      "neighbourhood_offsets",
+      [](bool is_moore, std::int64_t radius, bool include_center, std::int64_t axes) {
+        return offsets_of({is_moore, radius, include_center}, axes);
+      },
+      "is_moore"_a, "radius"_a, "include_center"_a, "axes"_a);
   module.def("blocks_between", between, "bounds"_a, "causal"_a);
   module.def("graph_of_blocks", from_blocks, "blocks"_a);
   module.def(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypeAlias, TypeVar
 
 import torch
+import torch.nn.functional as F
 from torch.compiler import is_dynamo_compiling
 
 from tiga import _core, _graph_implicit, _graph_join, _graph_topology
@@ -119,6 +120,12 @@ class Graph:
 
         ids = operators.listed(self._token, method, sizes, self.device)
         return ids[0] if len(sizes) == 1 else tuple(ids)
+
+    def _listed_offsets(self) -> torch.Tensor:
+        """Of a stencil: `edge.offset` for every edge."""
+        shape = self._num_edges, self._axes or 0
+        offsets: torch.Tensor = self._listed("offsets", shape[0] * shape[1])
+        return offsets.view(shape)
 
     def _map_tensors(
         self: _Self, change: Callable[[torch.Tensor], torch.Tensor], topology: Topology
@@ -430,10 +437,13 @@ class Graph:
                 "the graph has geometry, which new edges would lack; make it with "
                 "exclude_self=False, or add the loops before with_geometry"
             )
-        return {
+        edata = {
             name: torch.cat([value, value.new_ones((self._num_dst, *value.shape[1:]))])
             for name, value in self.edata.items()
         }
+        if self._axes and "offset" not in edata:
+            edata["offset"] = F.pad(self._listed_offsets(), (0, 0, 0, self._num_dst))
+        return edata
 
     def _numbered_edges(self) -> tuple[torch.Tensor, torch.Tensor]:
         """As `edges()`. In a part, the ids of other ranks' nodes are out of range."""

@@ -1,7 +1,8 @@
 """The arguments of `Graph.stencil`, `dense`, `triangular` and `cu_seqlens`."""
 
+import itertools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -19,21 +20,30 @@ Offsets: TypeAlias = Neighbourhood | Iterable[Dims] | None
 Periodic: TypeAlias = bool | Iterable[bool]
 
 _MOST = torch.iinfo(torch.int64).max
+_FORMS = {
+    "dims": "a tuple of extents",
+    "offsets": "a list of tuples, or tg.stencil.von_neumann() or moore()",
+    "periodic": "one bool, or a tuple with one for each axis",
+}
 
 
 @untransformed
 def stencil(
     dims: Dims, offsets: Offsets, periodic: Periodic, device: torch.device | str
 ) -> Implicit:
+    for name, value in (("dims", dims), ("offsets", offsets), ("periodic", periodic)):
+        # A dict would lose its values, and a set the order of the axes.
+        if isinstance(value, str | bytes | Mapping) or (
+            name != "offsets" and isinstance(value, set)
+        ):
+            raise TypeError(f"{name} is the {type(value).__name__} {value!r}; pass {_FORMS[name]}")
     extents = [_count(f"dims[{axis}]", x) for axis, x in enumerate(_entries(dims))]
     if offsets is None:
         offsets = von_neumann()
     if isinstance(offsets, Neighbourhood):
         offsets = offsets.offsets(len(extents))
     if not isinstance(offsets, Iterable):
-        raise TypeError(
-            f"offsets is {offsets!r}; pass a list of tuples, or tg.stencil.von_neumann() or moore()"
-        )
+        raise TypeError(f"offsets is {offsets!r}; pass {_FORMS['offsets']}")
     moves = [_offset(f"offsets[{i}]", offset) for i, offset in enumerate(_entries(offsets))]
     wraps = [_flag("periodic", x) for x in _entries(periodic)]
     if not _is_sequence(periodic):
@@ -70,7 +80,10 @@ def _entries(value: Any) -> Sequence[Any]:
     """A single value stands for a list of one."""
     if not _is_sequence(value):
         return [value]
-    return value.tolist() if isinstance(value, torch.Tensor | np.ndarray) else list(value)
+    if isinstance(value, torch.Tensor | np.ndarray):
+        value = value[: _core.MAX_OFFSETS + 1].tolist()
+    # One more than the core takes of anything is enough for it to refuse.
+    return list(itertools.islice(value, _core.MAX_OFFSETS + 1))
 
 
 def _count(name: str, value: SupportsIndex) -> int:

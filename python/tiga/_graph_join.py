@@ -1,7 +1,8 @@
 """Joining graphs and their stored fields side by side, on any device."""
 
+import copy
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import torch
 from torch import Tensor
@@ -12,6 +13,8 @@ from tiga._implicit_topology import Implicit, Recipe
 
 if TYPE_CHECKING:
     from tiga._graph import Fields, Graph
+
+_AnyGraph = TypeVar("_AnyGraph", bound="Graph")
 
 
 def listed(graphs: Iterable["Graph"], kind: type["Graph"]) -> list["Graph"]:
@@ -32,7 +35,26 @@ def listed(graphs: Iterable["Graph"], kind: type["Graph"]) -> list["Graph"]:
             f"graphs[{index}] is on {devices[index]}, but graphs[0] is on {devices[0]}; move them "
             "to one device with .to()"
         )
+    if any(graph._axes for graph in members) and _all_have_offsets(members):
+        return [with_listed_offsets(graph) for graph in members]
     return members
+
+
+def with_listed_offsets(graph: _AnyGraph) -> _AnyGraph:
+    """For a graph whose edges are about to be listed: a stencil's `edge.offset` goes to `edata`."""
+    if not graph._axes or "offset" in graph.edata:
+        return graph
+    graph = copy.copy(graph)
+    graph.edata["offset"] = graph._listed_offsets()
+    return graph
+
+
+def _all_have_offsets(graphs: Sequence["Graph"]) -> bool:
+    """Whether they do, as stencils or in `edata`, and on equally many axes."""
+    shapes = {
+        g.edata["offset"].shape[1:] if "offset" in g.edata else (g._axes or -1,) for g in graphs
+    }
+    return len(shapes) == 1
 
 
 def join_topologies(graphs: Sequence["Graph"]) -> Topology:

@@ -21,10 +21,7 @@ def run(call: Call, *, edge_traced: bool, node_traced: bool) -> Any:
     watch = _RowWatch("edge", call.graph.num_edges)
 
     def on_edges(name: str, field: Tensor) -> Tensor:
-        if call.is_offset("edge", name):
-            rows, axes = call.graph.num_edges, field.shape[1]
-            field = call.graph._listed("offsets", rows * axes).view(rows, axes)
-        return watch.mark(field)
+        return watch.mark(call.graph._listed_offsets() if call.is_offset("edge", name) else field)
 
     roles = (
         call.fields("src", lambda _, field: watch.mark(field.index_select(0, src))),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <ranges>
 
 #include "graph/runs.h"
 #include "support/error.h"
@@ -17,6 +18,8 @@ using Numbers = std::vector<std::int64_t>;
 constexpr double kMostEdges = 4e18;
 /// Offsets are negated and compared with extents, which must not overflow.
 constexpr std::int64_t kLongestOffset = std::int64_t{1} << 62;
+/// What a call on blocks keeps for a row: its start and first neighbour, a degree and a result.
+constexpr std::int64_t kRowBytes = 24;
 
 /// A graph is of no use unless there is room for a byte on each node.
 void require_nodes(double nodes, std::string_view what) {
@@ -40,8 +43,8 @@ void validate(const Stencil& stencil) {
          axes, "; pass one bool, or one for each axis");
   }
   if (std::ssize(stencil.offsets) > kMaxTaps) {
-    fail(ErrorKind::Value, "offsets has ", stencil.offsets.size(), " entries, and the limit is ",
-         kMaxTaps, "; use Graph.dense for all pairs");
+    fail(ErrorKind::Value, "offsets has more entries than the limit of ", kMaxTaps,
+         "; use Graph.dense for all pairs");
   }
   for (std::size_t i = 0; i < stencil.offsets.size(); ++i) {
     if (stencil.offsets[i].size() != axes) {
@@ -192,7 +195,8 @@ void ImplicitGraph::for_each_degree(Side rows, const Use& use) const {
 
 std::span<const std::int64_t> ImplicitGraph::starts(Side rows) const {
   return storage_->of(rows == given_).starts.get([&] {
-    require_memory(num(rows), sizeof(std::int64_t), "the rows' starts", "use fewer nodes");
+    require_memory(num(rows), kRowBytes, cat("the starts of ", num(rows), " rows, and a result"),
+                   "use fewer nodes");
     Numbers starts(num(rows) + 1);
     for_each_degree(rows, [&](std::int64_t first, std::int64_t end, std::int64_t degree) {
       for (std::int64_t row = first; row < end; ++row) starts[row + 1] = starts[row] + degree;
@@ -242,12 +246,13 @@ ImplicitGraph ImplicitGraph::with(const Options& options) const {
 }
 
 std::string ImplicitGraph::describe() const {
-  const auto extents = std::span(storage_->grid).first(axes());
-  const auto show = [](std::int64_t extent) { return cat(extent); };
+  const auto show = [&](std::int64_t axis) {
+    return cat(storage_->grid[axis], storage_->grid[axes() + axis] != 0 ? " (periodic)" : "");
+  };
   const auto causal = std::ranges::count_if(storage_->blocks, &Block::causal);
   return cat("indices: ", index_type(), "\nno stored edges: ",
              axes() > 0 ? cat("a stencil of ", storage_->taps, " offsets on a grid of ",
-                              join(extents, " x ", show))
+                              join(std::views::iota(std::int64_t{0}, axes()), " x ", show))
                         : cat("blocks of all pairs: ", std::ssize(storage_->blocks) - causal,
                               "; triangular blocks: ", causal),
              given_ == Side::Dst ? "" : ", transposed");

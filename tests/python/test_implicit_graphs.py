@@ -1,6 +1,7 @@
 """The constructors of implicit graphs, and the ordinary methods on them."""
 
 import copy
+import os
 import pickle
 import random
 
@@ -94,6 +95,31 @@ def test_copies_files_and_joins_keep_the_edges(pair, tmp_path):
         assert everything(join([graph, coo, graph])) == everything(join([coo] * 3))
 
 
+def test_a_stencil_that_is_listed_keeps_its_offsets_in_edata(tmp_path):
+    graph, coo = implicit.transposed(implicit.stencil((2, 3), [(1, -1), (0, 2)], (True, False)))
+    offsets = coo.edata["offset"]
+    tg.save(graph, tmp_path / "saved")
+    loaded = tg.load(tmp_path / "saved")
+    padded = tg.batch([graph, graph], pad_edges=2 * graph.num_edges + 1)
+    for stored, expected in [
+        (loaded, [offsets]),
+        (graph.add_self_loops(), [offsets, offsets.new_zeros(6, 2)]),
+        (tg.Graph.cat([graph, loaded]), [offsets, offsets]),
+        (padded, [offsets, offsets, offsets.new_zeros(1, 2)]),
+        (padded.unbatch()[1], [offsets]),
+    ]:
+        assert torch.equal(stored.edata["offset"], torch.cat(expected))
+    assert not graph.edata
+    assert "2 (periodic) x 3" in graph.explain()
+
+
+def test_an_absurd_number_of_rows_is_refused_before_any_is_made():
+    rows = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE") // 10
+    kernel = kernel_of(lambda src, dst, edge: src.x)
+    with pytest.raises(MemoryError, match=f"the starts of {rows} rows"):
+        kernel(graph=tg.Graph.dense(2, rows), src={"x": torch.ones(2)})
+
+
 def test_blocks_stay_implicit_in_a_batch():
     graphs, coos = zip(implicit.dense(3, 3), implicit.packed([2, 1], causal=True), strict=True)
     batch = tg.batch(graphs)
@@ -116,8 +142,15 @@ def test_blocks_stay_implicit_in_a_batch():
         (lambda: tg.Graph.stencil(2, [2**70]), ValueError, r"offsets\[0\] is 1180"),
         (lambda: tg.Graph.stencil(2, tg.stencil.moore), TypeError, "offsets is <function"),
         (lambda: tg.Graph.stencil((2, 2), periodic=[True]), ValueError, "periodic has 1 entries"),
-        (lambda: tg.Graph.stencil(2, periodic="x"), TypeError, "periodic holds 'x'"),
-        (lambda: tg.Graph.stencil(2, tg.stencil.moore(10**9)), ValueError, "limit of 65,536"),
+        (lambda: tg.Graph.stencil(2, periodic="x"), TypeError, "periodic is the str 'x'"),
+        (lambda: tg.Graph.stencil(2, periodic=[2]), TypeError, "periodic holds 2"),
+        (lambda: tg.Graph.stencil((2, 2), periodic={0: True, 1: True}), TypeError, "is the dict"),
+        (lambda: tg.Graph.stencil({4, 3}), TypeError, "dims is the set"),
+        (lambda: tg.Graph.stencil(2, {1: 0.5}), TypeError, "offsets is the dict"),
+        (lambda: tg.Graph.stencil(2, range(10**12)), ValueError, "more entries than the limit"),
+        (lambda: tg.Graph.stencil(2, tg.stencil.moore(10**9)), ValueError, "limit of 65536"),
+        (lambda: tg.stencil.moore().offsets(2.0), TypeError, "ndim is 2.0"),
+        (lambda: tg.stencil.Neighbourhood("Moore", 1, True), ValueError, "kind is 'Moore'"),
         (lambda: tg.stencil.moore(-1), ValueError, "radius is -1"),
         (lambda: tg.Graph.dense(2, -3), ValueError, "num_dst is -3"),
         (lambda: tg.Graph.dense(10**13), MemoryError, r"1e\+13 nodes"),

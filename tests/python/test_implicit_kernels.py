@@ -296,3 +296,14 @@ def test_light_kernels_on_lines_of_several_whole_tiles():
     compare(weighted, pairs, params={"a": randn()}, src={"x": ()}, edge={"w": ()})
     largest = kernel_of(lambda src, dst, edge: src.x, reducer=tg.max())
     compare(largest, pairs, dtype=torch.float32, src={"x": ()})
+
+
+@pytest.mark.once
+def test_a_geometry_leaves_a_stencil_implicit():
+    graph, coo = implicit.stencil((3, 20), OFFSETS, (True, False))
+    kernel = kernel_of(lambda src, dst, edge: edge.distance * edge.offset[:, 1])
+    points = randn(60, 2)
+    bent = graph.with_geometry(points)
+    assert "no stored edges" in bent.explain()
+    expected = kernel.reference(graph=coo.with_geometry(points), edge=coo.edata)
+    assert_same_to_second_order(kernel(graph=bent), expected, [points])

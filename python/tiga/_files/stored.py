@@ -14,7 +14,7 @@ from tiga._files.geometry import arrays_for, geometry_in
 from tiga._files.sections import FilePath, Sections, arrays_of, as_path
 from tiga._graph import Graph
 from tiga._graph_arguments import IdVector
-from tiga._graph_join import on_host
+from tiga._graph_join import on_host, with_listed_offsets
 from tiga._node_names import NodeNames
 
 _DICTS = ("srcdata", "dstdata", "ndata", "edata", "gdata")
@@ -80,7 +80,7 @@ def is_stored(path: str) -> bool:
 def _with_fields(graph: Graph, fields: Mapping[str, Mapping[str, Tensor]]) -> Graph:
     if not isinstance(fields, Mapping):
         raise TypeError(f"fields is a {type(fields).__name__}; pass {{'src': {{'x': tensor}}}}")
-    graph = copy.copy(graph)
+    graph = copy.copy(with_listed_offsets(graph))
     for role, tensors in fields.items():
         if role not in _ROLES:
             raise ValueError(f"fields has the key {role!r}; use 'src', 'dst' and 'edge'")

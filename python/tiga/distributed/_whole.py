@@ -9,7 +9,7 @@ import torch
 from tiga import _core
 from tiga._files.sections import arrays_of
 from tiga._graph import Fields, Graph
-from tiga._graph_join import on_host
+from tiga._graph_join import on_host, with_listed_offsets
 from tiga._hetero_graph import DEFAULT_ETYPE, DEFAULT_NTYPE, EdgeType, HeteroGraph
 from tiga.distributed._geometry import fields_with_geometry
 
@@ -47,6 +47,7 @@ def flatten(g: Graph | HeteroGraph) -> Whole:
             "the two sides types in a tg.HeteroGraph"
         )
     _warn_of(g, "g", ("srcdata", "dstdata"), "g.ndata")
+    g = with_listed_offsets(g)
     ndata, edata, gdata = (
         _storable(label, fields_with_geometry(g, label)) for label in ("ndata", "edata", "gdata")
     )
