@@ -20,8 +20,8 @@ enum class Argument : std::uint8_t {
   EdgeScratch,  ///< For a kernel that takes whole rows: room for `Capacity` edges, for each team.
   Capacity,
 
-  Items,  ///< Of a map.
-  Span,   ///< The items in one work of a map.
+  Items,  ///< Of a map, or the rows of a traversal by bands.
+  Span,   ///< How many of those are in one work.
 
   Works,  ///< Of a traversal: a record of kWorkFields indices for each.
   Offsets,
@@ -30,6 +30,16 @@ enum class Argument : std::uint8_t {
   IdUse,     ///< A kernel::EdgeIds.
   FirstRow,  ///< Added to the rows of the works, which a page numbers from 0.
   Pieces,    ///< A record of partial results for each piece of a long row.
+
+  Starts,  ///< Of a traversal by bands: its `Rule`.
+  GivenStarts,
+  Firsts,
+  GivenFirsts,
+  Grid,
+  Axes,
+  Taps,
+  IsGiven,
+  PieceCount,  ///< Of all pairs: the pieces of every row. Their records lie piece by piece.
 
   Count,
 };

@@ -39,6 +39,7 @@ class Launcher {
       works_.count = ceil_div(launch.items, span_);
       word(Argument::Items) = launch.items;
       word(Argument::Span) = span_;
+      if (launch.rule) bind_bands(*launch.rule);
     } else {
       bind_rows();
     }
@@ -93,6 +94,22 @@ class Launcher {
     set(Argument::EdgeIds, (has_ids ? adjacency_->edge_ids : adjacency_->neighbours).data);
     word(Argument::IdUse) = static_cast<int>(kernel::use_of_ids(has_ids, launch_.is_page));
     set(Argument::Pieces, borrow(works_.pieces * needs_.piece_record));
+  }
+
+  void bind_bands(const Rule<std::int64_t>& rule) {
+    if (needs_.band > 0)
+      works_.count = ceil_div(launch_.items, needs_.band) * launch_.pieces * needs_.heads;
+    word(Argument::FirstRow) = launch_.first_row;
+    set(Argument::Starts, rule.starts);
+    set(Argument::GivenStarts, rule.given_starts);
+    set(Argument::Firsts, rule.firsts);
+    set(Argument::GivenFirsts, rule.given_firsts);
+    set(Argument::Grid, rule.grid);
+    word(Argument::Axes) = rule.axes;
+    word(Argument::Taps) = rule.taps;
+    word(Argument::IsGiven) = rule.is_given;
+    word(Argument::PieceCount) = launch_.pieces;
+    set(Argument::Pieces, launch_.records);
   }
 
   /// Teams that own device memory stay, and take work after work. Others take one each.

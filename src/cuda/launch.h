@@ -7,6 +7,7 @@
 
 #include "cuda/adjacency.h"
 #include "cuda/schedule.h"
+#include "graph/rule.h"
 #include "kernel/abi.h"
 
 namespace tiga::cuda {
@@ -36,9 +37,9 @@ struct Sums {
 struct Launch {
   const Entry& entry;
   std::vector<kernel::Slot> slots;
-  /// The rows of a traversal, or null for a map.
+  /// The rows of a traversal, or null for a map and for bands.
   const Adjacency* adjacency = nullptr;
-  /// The items of a map.
+  /// The items of a map, or the rows of bands.
   std::int64_t items = 0;
   std::vector<Sums> totals, scatters;
   /// A cleared Status, if the kernel checks anything.
@@ -46,6 +47,11 @@ struct Launch {
   /// If the rows are not all of the graph's: as in `runtime::Portion`.
   std::int64_t first_row = 0;
   bool adds_totals = false, adds_scatters = false, is_page = false;
+  /// Of bands. Its arrays are in device memory.
+  std::optional<Rule<std::int64_t>> rule;
+  /// Of all pairs: each row's pieces, and their records.
+  std::int64_t pieces = 1;
+  void* records = nullptr;
 };
 
 void launch(const Queue& queue, const Launch& launch);

@@ -9,8 +9,9 @@ namespace {
 
 bool is_address(Argument argument) {
   using enum Argument;
-  constexpr std::array kAddresses{Status,  Scratch,    EdgeScratch, Works,
-                                  Offsets, Neighbours, EdgeIds,     Pieces};
+  constexpr std::array kAddresses{Status,     Scratch,     EdgeScratch, Works,  Offsets,
+                                  Neighbours, EdgeIds,     Pieces,      Starts, GivenStarts,
+                                  Firsts,     GivenFirsts, Grid};
   return std::ranges::find(kAddresses, argument) != kAddresses.end();
 }
 
@@ -36,6 +37,10 @@ Ports::Ports(Builder& builder, const ir::Program& program, const plan::Step& ste
 Val Ports::argument(Argument which) const {
   const Val word = arguments_[static_cast<std::size_t>(which)];
   return is_address(which) || which == Argument::TeamBytes ? word : b_.to_index(word);
+}
+
+Val Ports::rule_entry(Argument array, Val index) const {
+  return b_.to_index(b_.read(b_.offset(argument(array), index, size_of(DType::I64)), {DType::I64}));
 }
 
 Val Ports::work_field(Val work, WorkField field) const {

@@ -17,6 +17,8 @@ class Ports {
 
   /// An address, or else an index.
   [[nodiscard]] Val argument(Argument which) const;
+  /// From one of a `Rule`'s arrays.
+  [[nodiscard]] Val rule_entry(Argument array, Val index) const;
   [[nodiscard]] Val work_field(Val work, WorkField field) const;
 
   [[nodiscard]] Topology topology() const;

@@ -20,14 +20,13 @@ class Printer {
  public:
   explicit Printer(const Kernel& kernel) : kernel_(kernel), names_(kernel.types.size()) {}
 
-  std::string text(std::string_view name, int threads) && {
+  std::string text(std::string_view name, int threads, int resident_threads) && {
     const std::string parameters = join(kernel_.body.parameters, ", ", [&](Reg reg) {
       names_[reg.index()] = {fresh()};
       return cat(type_name(type(reg)), ' ', scalar(reg));
     });
-    // Asking for 512 resident threads leaves each 128 registers.
-    line("extern \"C\" __global__ void __launch_bounds__(", threads, ", ", 512 / threads, ") ",
-         name, '(', parameters, ") {");
+    line("extern \"C\" __global__ void __launch_bounds__(", threads, ", ",
+         resident_threads / threads, ") ", name, '(', parameters, ") {");
     print(kernel_.body, {});
     line("}");
     return out_.str();
@@ -239,8 +238,9 @@ class Printer {
 
 }  // namespace
 
-std::string print_cuda(const Kernel& kernel, std::string_view name, int threads) {
-  return Printer(kernel).text(name, threads);
+std::string print_cuda(const Kernel& kernel, std::string_view name, int threads,
+                       int resident_threads) {
+  return Printer(kernel).text(name, threads, resident_threads);
 }
 
 }  // namespace tiga::cuda

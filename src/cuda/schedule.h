@@ -33,6 +33,10 @@ struct Needs {
   /// Bytes for each edge of a team's capacity, with whole rows.
   std::int64_t edge_scratch = 0;
   std::int64_t piece_record = 0;
+  /// If positive, a work is one of `heads` heads of one piece of so many rows, and not a span.
+  std::int64_t band = 0, heads = 0;
+  /// That a multiprocessor must have registers for. 512 leave each 128.
+  int resident_threads = 512;
   /// For each total, how many partial sums each team keeps.
   std::map<ir::Value, std::int64_t> copies;
 

@@ -14,6 +14,8 @@ struct Target {
   std::int64_t shared_bytes = std::int64_t{48} << 10;
   /// Whether float32 products may round their factors to TF32, and so run on tensor cores.
   bool tensor_cores = false;
+  /// For the partial results of all pairs. With more than this, their rows go in passes.
+  std::int64_t record_bytes = std::int64_t{256} << 20;
 };
 
 }  // namespace tiga::cuda

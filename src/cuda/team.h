@@ -9,6 +9,9 @@ namespace tiga::cuda {
 
 using namespace kernel;
 
+/// Scalars, 3-vectors and four heads: what one thread loads at once.
+inline constexpr std::int64_t kNarrow = 4;
+
 /// The quotient and remainder of a non-negative index.
 std::pair<Val, Val> divide(Val index, std::int64_t divisor);
 

@@ -1,5 +1,9 @@
 #include "cuda/windows.h"
 
+#include <algorithm>
+#include <array>
+#include <bit>
+
 namespace tiga::cuda {
 namespace {
 
@@ -8,6 +12,9 @@ constexpr std::int64_t kWindowEdges = std::int64_t{1} << 23;
 /// The cuts of a window grow with its edges, so they are kept only up to this mean degree. Beyond
 /// it each call cuts again, and waits for the device.
 constexpr std::int64_t kMostKeptDegree = 8192;
+/// To list an edge and gather its values takes about as many instructions as this many pairs of a
+/// band. That is an estimate, and has not been measured.
+constexpr std::int64_t kPairsForListing = 16;
 
 Indices upload(const Queue& queue, IndexSpan numbers) {
   queue.refuse_capture(kBuilding);
@@ -18,38 +25,29 @@ Indices upload(const Queue& queue, IndexSpan numbers) {
   return copy;
 }
 
-/// The arrays of one side's `Rule`, and its windows.
-struct SideRule {
-  struct Span {
-    std::int64_t first_row, end_row;
-    std::shared_ptr<const Adjacency::Cuts> cuts;
-  };
-
-  SideRule(const ImplicitGraph& graph, Side side, const Queue& queue) {
-    const Rule<std::int64_t> rule = graph.rule(side, true);
-    const std::int64_t rows = graph.num(side);
-    const auto copy = [&](const std::int64_t* data, std::int64_t size) {
-      return upload(queue, {data, size, DType::I64});
-    };
-    starts = copy(rule.starts, rows + 1);
-    firsts = copy(rule.firsts, rule.axes == 0 ? rows : 0);
-    grid = copy(rule.grid, (2 + rule.taps) * rule.axes);
-    offsets = copy(rule.offsets, rule.taps * rule.axes);
-    const bool keeps_cuts = graph.num_edges() / kMostKeptDegree <= rows;
-    for (std::int64_t first = 0, end = -1; end < rows; first = end) {
-      end = rows == 0 ? 0 : graph.end_of_window(side, first, kWindowEdges);
-      windows.push_back(
-          {first, end, keeps_cuts ? std::make_shared<const Adjacency::Cuts>() : nullptr});
-    }
-  }
-
-  Indices starts, firsts, grid, offsets;
-  std::vector<Span> windows;
+struct WindowRows {
+  std::int64_t first_row, end_row;
+  std::shared_ptr<const Adjacency::Cuts> cuts;
 };
 
+std::vector<WindowRows> cut_windows(const ImplicitGraph& graph, Side side) {
+  const std::int64_t rows = graph.num(side);
+  const bool keeps_cuts = graph.num_edges() / kMostKeptDegree <= rows;
+  std::vector<WindowRows> windows;
+  for (std::int64_t first = 0, end = -1; end < rows; first = end) {
+    end = rows == 0 ? 0 : graph.end_of_window(side, first, kWindowEdges);
+    windows.push_back(
+        {first, end, keeps_cuts ? std::make_shared<const Adjacency::Cuts>() : nullptr});
+  }
+  return windows;
+}
+
+/// Of one side, each made on first need.
 struct Resident {
-  Lazy<SideRule> rule;
-  Lazy<Indices> degrees;
+  Lazy<Indices> starts, firsts, grid, offsets, degrees;
+  Lazy<std::vector<WindowRows>> windows;
+  /// By the logarithm of the height.
+  std::array<Lazy<bool>, 7> fills_warps;
 };
 
 const Resident& resident(const ImplicitGraph& graph, Side side) {
@@ -59,36 +57,64 @@ const Resident& resident(const ImplicitGraph& graph, Side side) {
   return static_cast<Sides*>(sides.get())->at(static_cast<std::size_t>(side));
 }
 
-const SideRule& rule_of(const ImplicitGraph& graph, Side side, const Queue& queue) {
-  return resident(graph, side).rule.get([&] { return SideRule(graph, side, queue); });
+}  // namespace
+
+Rule<std::int64_t> resident_rule(const ImplicitGraph& graph, Side rows, bool with_starts,
+                                 const Queue& queue) {
+  Rule<std::int64_t> rule = graph.rule(rows, with_starts);
+  const auto move = [&](const std::int64_t*& data, const Lazy<Indices>& kept, std::int64_t size) {
+    if (data == nullptr) return;
+    const auto copy = [&] { return upload(queue, {data, size, DType::I64}); };
+    data = static_cast<const std::int64_t*>(kept.get(copy).data);
+  };
+  const Resident& own = resident(graph, rows);
+  const Resident& given = resident(graph, graph.given());
+  move(rule.starts, own.starts, graph.num(rows) + 1);
+  move(rule.firsts, own.firsts, graph.num(rows));
+  move(rule.given_starts, given.starts, graph.num(graph.given()) + 1);
+  move(rule.given_firsts, given.firsts, graph.num(graph.given()));
+  move(rule.grid, given.grid, (2 + rule.taps) * rule.axes);
+  move(rule.offsets, given.offsets, rule.taps * rule.axes);
+  return rule;
 }
 
-}  // namespace
+bool fills_warps(const ImplicitGraph& graph, Side rows, std::int64_t height) {
+  return resident(graph, rows).fills_warps.at(std::countr_zero<std::uint64_t>(height)).get([&] {
+    const Rule<std::int64_t> rule = graph.rule(rows, true);
+    std::int64_t pairs = 0;
+    for (std::int64_t first = 0; first < graph.num(rows); first += height) {
+      const std::int64_t last = std::min(first + height, graph.num(rows)) - 1;
+      const std::int64_t end = rule.firsts[last] + (rule.starts[last + 1] - rule.starts[last]);
+      pairs += (last + 1 - first) * (end - rule.firsts[first]);
+    }
+    return pairs / kPairsForListing <= graph.num_edges();
+  });
+}
 
 void for_each_window(const ImplicitGraph& graph, Side rows, const Extras& extras,
                      const Queue& queue, FunctionRef<void(const Window&)> use) {
-  const Rule<std::int64_t> host = graph.rule(rows, true);
-  const SideRule& own = rule_of(graph, rows, queue);
-  const SideRule& given = rule_of(graph, graph.given(), queue);
+  const std::span<const std::int64_t> starts = graph.starts(rows);
+  const Rule<std::int64_t> rule = resident_rule(graph, rows, true, queue);
+  const auto& windows = resident(graph, rows).windows.get([&] { return cut_windows(graph, rows); });
   const DType dtype = graph.index_type();
-  for (const auto& [first, end, cuts] : own.windows) {
-    const std::int64_t edges = host.starts[end] - host.starts[first];
+  for (const auto& [first, end, cuts] : windows) {
+    const std::int64_t edges = starts[end] - starts[first];
     const auto list_if = [&](bool wanted) {
       return wanted ? queue.indices(edges, dtype) : Indices{};
     };
     Rows lists{queue.indices(end - first + 1, dtype), list_if(true), list_if(extras.ids)};
     const Indices offsets =
-        extras.offsets ? queue.indices(edges * host.axes, DType::I64) : Indices{};
-    if (host.axes == 0) {
+        extras.offsets ? queue.indices(edges * rule.axes, DType::I64) : Indices{};
+    if (rule.axes == 0) {
       queue.launch(Utility::Implicit, "list_ranges",
-                   queue.grid_for(std::max(edges, end - first + 1)), own.starts.data,
-                   given.starts.data, own.firsts.data, given.firsts.data, host.is_given, first,
-                   end - first, lists.offsets, lists.neighbours, lists.edge_ids);
+                   queue.grid_for(std::max(edges, end - first + 1)), rule.starts, rule.given_starts,
+                   rule.firsts, rule.given_firsts, rule.is_given, first, end - first, lists.offsets,
+                   lists.neighbours, lists.edge_ids);
     } else {
-      queue.launch(Utility::Implicit, "list_stencil", queue.grid_for(end - first + 1),
-                   own.starts.data, given.starts.data, own.grid.data, own.offsets.data, host.axes,
-                   host.taps, host.is_given, first, end - first, lists.offsets, lists.neighbours,
-                   lists.edge_ids, list_if(extras.offsets), offsets.data);
+      queue.launch(Utility::Implicit, "list_stencil", queue.grid_for(end - first + 1), rule.starts,
+                   rule.given_starts, rule.grid, rule.offsets, rule.axes, rule.taps, rule.is_given,
+                   first, end - first, lists.offsets, lists.neighbours, lists.edge_ids,
+                   list_if(extras.offsets), offsets.data);
     }
     use({first,
          {std::move(lists), graph.num(opposite(rows)),

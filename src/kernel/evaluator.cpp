@@ -80,8 +80,10 @@ Val Evaluator::compute(const Access& access, ir::Value gather) {
     case Op::Cast: return b.cast(evaluate(operands(access)[0], gather), dtype);
     case Op::Check: return check(node, operands(access));
     case Op::Fold: {
-      Val sum;
-      for (const Access& term : operands(access)) sum = accumulate(node.attrs.combine, sum, term);
+      const std::vector<Access> terms = operands(access);
+      Val sum = lanes_.fold(node.attrs.combine, terms);
+      if (sum.present()) return sum;
+      for (const Access& term : terms) sum = accumulate(node.attrs.combine, sum, term);
       return sum;
     }
     case Op::Gather: return evaluate(operands(access)[0], access.value);

@@ -27,6 +27,8 @@ class Lanes {
 
   /// An elementwise function, as the target computes it.
   virtual Val math(Math math, Vals operands) = 0;
+  /// A fold of these terms that the target shares among its threads; otherwise absent.
+  virtual Val fold(ir::Combine /*combine*/, const std::vector<Access>& /*terms*/) { return {}; }
   /// Tells the launcher that a check has failed, on the I64 `culprit`.
   virtual void report(ir::Fault fault, Val culprit, std::int64_t length) = 0;
 };

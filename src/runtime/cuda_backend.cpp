@@ -1,14 +1,15 @@
 #include "runtime/cuda_backend.h"
 
 #include <algorithm>
-#include <map>
 
+#include "cuda/bands.h"
 #include "cuda/graph.h"
 #include "cuda/launch.h"
-#include "cuda/printer.h"
-#include "cuda/sources.h"
+#include "cuda/launch_bands.h"
 #include "cuda/windows.h"
+#include "runtime/cuda_module.h"
 #include "runtime/listed_steps.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace tiga::runtime {
@@ -53,24 +54,6 @@ auto mirrored(const Mirror& mirror, const Make& make) {
       mirror.get([&]() -> std::shared_ptr<const void> { return std::make_shared<Copy>(make()); }));
 }
 
-std::string name_of(std::size_t step) { return cat("step_", step); }
-
-struct Module {
-  std::string source{cuda::sources::prelude()};
-  /// By step, for those that have a kernel.
-  std::map<std::size_t, cuda::Needs> needs;
-
-  Module(const plan::Plan& plan, const cuda::Target& target) {
-    for (std::size_t i = 0; i < plan.steps.size(); ++i) {
-      if (plan.steps[i].kind == plan::StepKind::Exchange) continue;
-      cuda::Schedule schedule = cuda::schedule(plan, plan.steps[i], target);
-      source += cat("\n// ", title_of(plan, i), '\n',
-                    cuda::print_cuda(schedule.kernel, name_of(i), schedule.needs.threads));
-      needs.emplace(i, std::move(schedule.needs));
-    }
-  }
-};
-
 bool has_checks(const ir::Program& program) {
   return std::ranges::any_of(program.nodes(), [](const ir::Node& node) {
     return node.op == ir::Op::Check || (node.op == ir::Op::Scan && has_checks(*node.attrs.body));
@@ -81,12 +64,10 @@ class CudaKernels final : public DeviceKernels {
  public:
   CudaKernels(const plan::Plan& plan, std::shared_ptr<const cuda::Device> device,
               const cuda::Target& target)
-      : device_(std::move(device)), has_checks_(has_checks(plan.program)) {
-    const Module module(plan, target);
-    code_ = device_->cache().get(module.source);
-    for (const auto& [step, needs] : module.needs)
-      entries_.try_emplace(step, *device_, code_->entry(name_of(step).c_str()), needs);
-  }
+      : device_(std::move(device)),
+        target_(target),
+        has_checks_(has_checks(plan.program)),
+        module_(CudaModule(plan, target), *device_) {}
 
   /// The first call on a graph waits for the device.
   [[nodiscard]] bool is_brief(std::span<const std::int64_t> /*sizes*/) const override {
@@ -96,8 +77,10 @@ class CudaKernels final : public DeviceKernels {
   void run(Call& call) const override {
     const cuda::Queue queue(device_, call.host().cuda());
     checked(queue, [&](void* status) {
-      for (const auto& [i, entry] : entries_) {
-        run_step(call, queue, call.plan().steps[i], entry, status);
+      for (const auto& [i, entries] : module_.entries) {
+        const plan::Step& step = call.plan().steps[i];
+        if (!module_.by_bands.contains(i) || !run_bands(call, queue, step, entries, status))
+          run_step(call, queue, step, listed(call.plan(), i), status);
         call.release_after(i);
       }
       call.copy_repeated_outputs(
@@ -116,7 +99,8 @@ class CudaKernels final : public DeviceKernels {
     }
     checked(queue, [&](void* status) {
       for (std::size_t i = first; i < end; ++i) {
-        cuda::Launch launch = prepare(call, queue, call.plan().steps[i], entries_.at(i), status);
+        cuda::Launch launch =
+            prepare(call, queue, call.plan().steps[i], listed(call.plan(), i), status);
         launch.adjacency = rows.get();
         launch.items = portion.items;
         launch.first_row = portion.first_row;
@@ -149,6 +133,44 @@ class CudaKernels final : public DeviceKernels {
   void add_rows(Call& call, const RowCopy& rows) const override { move(call, "add_rows", rows); }
 
  private:
+  /// A step's kernel for listed edges. Where it has bands too, that is compiled on first need.
+  [[nodiscard]] const cuda::Entry& listed(const plan::Plan& plan, std::size_t step) const {
+    const auto load = [&] {
+      return LoadedModule(CudaModule(plan, target_, &module_.by_bands), *device_);
+    };
+    return (module_.by_bands.contains(step) ? listed_.get(load) : module_).entries.at(step)[0];
+  }
+
+  /// Returns whether the graph suits bands.
+  bool run_bands(Call& call, const cuda::Queue& queue, const plan::Step& step,
+                 std::span<const cuda::Entry> entries, void* status) const {
+    const ImplicitGraph* graph = implicit_graph_of(call, step);
+    if (graph == nullptr || graph->options().window > 0 || graph->axes() > cuda::kBandAxes)
+      return false;
+    invariant((entries.size() == 1) == (graph->axes() > 0),
+              "a program is for another form of graph");
+    const Side rows = side_of(step.map);
+    const cuda::Needs& needs = entries[0].needs;
+    if (graph->axes() == 0 &&
+        !cuda::fills_warps(*graph, rows, needs.band * cuda::kWarp / needs.team))
+      return false;
+    const Rule<std::int64_t> rule =
+        cuda::resident_rule(*graph, rows, extras_for(call.plan().program, {&step, 1}).ids, queue);
+    read_offsets_from(call, {&step, 1}, rule.offsets);
+    const auto launch_of = [&](const cuda::Entry& entry) {
+      cuda::Launch launch = prepare(call, queue, step, entry, status);
+      launch.rule = rule;
+      return launch;
+    };
+    if (graph->axes() > 0) {
+      cuda::launch(queue, launch_of(entries[0]));
+    } else {
+      cuda::launch_pairs(queue, target_, graph->num_edges(), launch_of(entries[0]),
+                         launch_of(entries[1]));
+    }
+    return true;
+  }
+
   static void run_step(Call& call, const cuda::Queue& queue, const plan::Step& step,
                        const cuda::Entry& entry, void* status) {
     if (const ImplicitGraph* graph = implicit_graph_of(call, step)) {
@@ -199,7 +221,7 @@ class CudaKernels final : public DeviceKernels {
     for (std::size_t i = 0; i < step.writes.size(); ++i) {
       const ir::Node& node = call.plan().program[step.writes[i]];
       const cuda::Sums sums{step.reads.size() + i, node.type.dtype, node.type.size()};
-      if (is_total(node.op))
+      if (entry.needs.copies.contains(step.writes[i]))
         launch.totals.emplace_back(sums).copies = entry.needs.copies.at(step.writes[i]);
       if (step.scatters(node)) launch.scatters.push_back(sums);
     }
@@ -207,9 +229,10 @@ class CudaKernels final : public DeviceKernels {
   }
 
   std::shared_ptr<const cuda::Device> device_;
+  cuda::Target target_;
   bool has_checks_;
-  std::shared_ptr<const cache::Code> code_;
-  std::map<std::size_t, cuda::Entry> entries_;
+  LoadedModule module_;
+  Lazy<LoadedModule> listed_;
 };
 
 class CudaBackend final : public Backend {
@@ -225,14 +248,15 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] std::string listing(const plan::Plan& plan, Listing kind) const override {
     if (kind != Listing::Kernel) {
-      const std::string source = Module(plan, target_).source;
+      const std::string source = CudaModule(plan, target_).source;
       return kind == Listing::Source ? source : device_->cache().toolchain().assembly(source);
     }
     std::string text;
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
       if (plan.steps[i].kind == plan::StepKind::Exchange) continue;
-      text += cat("# ", title_of(plan, i), '\n',
-                  to_string(cuda::schedule(plan, plan.steps[i], target_).kernel));
+      text += cat("# ", title_of(plan, i), '\n');
+      const CudaStep step(plan, plan.steps[i], target_, true);
+      for (const cuda::Schedule& each : step.kernels) text += to_string(each.kernel);
     }
     return text;
   }

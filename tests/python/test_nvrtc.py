@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 import torch
+from benchmarks.implicit import ROWS as IMPLICIT_ROWS
+from benchmarks.implicit import steps_of
 from benchmarks.rows import NETWORKS, ROWS
 from graphs import uniform
 from timing import check, step_of, tiga_function
@@ -73,6 +75,19 @@ def test_a_row_is_right_and_does_not_spill(row, precision, device, functions, nv
     assert len(sources) >= 2
     assert any("= multiply_tile(" in source for source in sources) == (precision == "tf32")
     for source in sources:
+        assert_no_spills(nvrtc, source)
+
+
+@pytest.mark.parametrize("row", IMPLICIT_ROWS)
+def test_an_implicit_row_goes_by_bands_and_does_not_spill(row, device, functions, nvrtc):
+    torch.manual_seed(0)
+    contenders, inputs = IMPLICIT_ROWS[row](1e-4 if row != "gaussian" else 1e-5, str(device))
+    contenders = {name: contenders[name] for name in ("eager", "tiga")}
+    check(steps_of(contenders, inputs, train=True))
+    sources = sources_of(functions)
+    assert len(sources) >= 2
+    for source in sources:
+        assert source.count(" by bands: ") == len(re.findall(r"// step .*traversal", source)) > 0
         assert_no_spills(nvrtc, source)
 
 

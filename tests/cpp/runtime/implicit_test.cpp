@@ -14,12 +14,14 @@ namespace {
 
 using namespace ir;
 
-ImplicitGraph random_graph(Form form, Random& random) {
+/// Two of the blocks have `tall` more nodes on one side.
+ImplicitGraph random_graph(Form form, Random& random, std::int64_t tall) {
   if (form == Form::Ranges) {
     const std::int64_t first = 20 + below(random, 20);
     const std::int64_t second = below(random, 12);
-    return ImplicitGraph::from_blocks(
-        {{first, first, below(random, 2) == 0}, {second, 3, false}, {3, second, false}});
+    return ImplicitGraph::from_blocks({{first, first, below(random, 2) == 0},
+                                       {second + tall, 3, false},
+                                       {3, second + tall, false}});
   }
   // Lines this long have their first rows cut off.
   Stencil stencil{.dims = {2, below(random, 2) == 0 ? 140 : 1 + below(random, 30)},
@@ -39,7 +41,8 @@ World world_of(const Sets& sets, const ImplicitGraph& graph) {
   return world;
 }
 
-void compare(std::uint64_t seed, const runtime::Settings& settings, std::int64_t window) {
+void compare(std::uint64_t seed, const runtime::Settings& settings, std::int64_t window,
+             std::int64_t tall = 0) {
   Random random(seed + 4'000'000);
   const Form form = seed % 2 == 0 ? Form::Ranges : Form::Stencil;
   const Program forward =
@@ -47,7 +50,7 @@ void compare(std::uint64_t seed, const runtime::Settings& settings, std::int64_t
   const Program program = seed % 4 < 2 ? forward : gradient_program(forward);
   SCOPED_TRACE(cat("seed ", seed, "\n", to_string(program)));
   const runtime::Executable executable = runtime::Function(program, settings).compile();
-  const ImplicitGraph given = random_graph(form, random).with({.window = window});
+  const ImplicitGraph given = random_graph(form, random, tall).with({.window = window});
   for (const ImplicitGraph& graph : {given, given.transposed()}) {
     const World world = world_of(program.sets(), graph);
     const std::vector<Array> inputs = random_inputs(program, world, random);
@@ -67,6 +70,12 @@ TEST(ImplicitGraphs, TheGradientOfAFluxOnAStencilIsOneStep) {
   rewrite::Context context;
   const Program gradient = gradient_program(g.finish({u + (g.reduce(flux) * 0.2)}));
   EXPECT_EQ(cpu_plan(rewrite::optimise(gradient, context)).steps.size(), 1);
+}
+
+TEST(ImplicitGraphs, RandomProgramsByBandsOnAGpu) {
+  // With no room for records, each band is a pass of its own.
+  for (const std::uint64_t seed : seeds(4))
+    compare(seed, gpu_settings({.record_bytes = 0}), 0, 280);
 }
 
 TEST(ImplicitGraphs, RandomProgramsByWindowsOnAGpu) {
