@@ -83,6 +83,11 @@ def aligned(name: str, index: Tensor, shape: Sequence[int], dim: int) -> Tensor:
     return index.view(sizes)
 
 
+def broadcast(src: Tensor, other: Tensor, dim: int) -> Tensor:
+    """`src` expanded to the shape of `other`: along `dim` if it has one axis, else from axis 0."""
+    return aligned("src", src, other.shape, as_axis(dim, other.shape)).expand(other.shape)
+
+
 def require_out(out: Tensor, dtype: torch.dtype, shape: Sequence[int], dim: int) -> None:
     """Its length along `dim` is free."""
     if out.dtype != dtype:
