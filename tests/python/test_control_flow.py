@@ -277,3 +277,23 @@ def test_a_body_cannot_keep_a_number_that_it_changes():
     with pytest.raises(tg.UnsupportedError, match=r"item at .*test_control_flow.py.*the state"):
         tg.repeat(torch.ones(2), step, iterations=3)
     assert tg.cond(True, step, torch.sin, torch.ones(1)).item() == 1
+
+
+@once
+@alone_and_captured
+@pytest.mark.parametrize("count", [2, 17])
+def test_only_the_state_that_a_gradient_reaches_requires_one(wrap, count):
+    def body(x, time, last, before):
+        return x * time, time + 0.125, x + last, last
+
+    def run(x, zero):
+        state = tg.repeat((x, zero + 0.5, zero, zero), body, iterations=count)
+        return [part * part + part for part in state]
+
+    x, zero = randn(3), torch.zeros(3, dtype=torch.float64)
+    state = x, zero + 0.5, zero, zero
+    for _ in range(count):
+        state = body(*state)
+    actual, expected = wrap(run)(x, zero), [part * part + part for part in state]
+    assert [part.requires_grad for part in actual] == [True, False, True, True]
+    assert_close(*(torch.autograd.grad(sum(parts).sum(), x) for parts in (actual, expected)))

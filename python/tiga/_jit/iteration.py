@@ -67,6 +67,17 @@ class Loop:
                 return state, done, False
         return state, limit, True
 
+    def constant_state(self, inputs: Sequence[Tensor]) -> list[int]:
+        """The positions in the state that need no gradient after any number of iterations."""
+        body = self.body
+        given = {i for i, x in enumerate(inputs) if not x.requires_grad}
+        while True:
+            known = body.constants(body.inputs[i] for i in given)
+            lost = {i for i in given if i < self.width and body.results[i] not in known}
+            if not lost:
+                return [i for i in range(self.width) if body.results[i] in known]
+            given -= lost
+
     def _in_core(
         self, state: Sequence[Tensor], outside: Sequence[Tensor], limit: int
     ) -> tuple[Sequence[Tensor], int, bool] | None:
@@ -132,7 +143,9 @@ class _Checkpoint(torch.autograd.Function):
         ctx.stretch = stretch
         ctx.save_for_backward(*tensors)
         ctx.set_materialize_grads(False)
-        return tuple(stretch.run(tensors))
+        state = tuple(stretch.run(tensors))
+        ctx.mark_non_differentiable(*[state[i] for i in stretch.loop.constant_state(tensors)])
+        return state
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:

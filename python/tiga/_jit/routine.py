@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
@@ -139,7 +139,8 @@ class Routine:
             [i for i, slot in enumerate(self.inputs) if tape.memory[slot] in written]
         )
         """The positions of the inputs that it writes to."""
-        self._requires_grad = tape.requires_grad
+        self._requires_grad, self._memory = tape.requires_grad, tape.memory
+        self._known_constants: dict[Hashable, set[int]] = {}
         topologies = list(graphs)
         self.sites = [self._site(step, topologies) for step in self.plan.steps]
 
@@ -182,11 +183,39 @@ class Routine:
             outputs = operation.run(inputs[: len(inputs) - len(operation.numbers)])
             values.update(zip(step.outputs, outputs, strict=True))
         else:
-            for slot, output in zip(step.outputs, step.compiled(site, inputs), strict=True):
-                is_constant = output.requires_grad and not self._requires_grad[slot]
-                values[slot] = _without_gradient(output) if is_constant else output
+            outputs = step.compiled(site, inputs)
+            values.update(zip(step.outputs, outputs, strict=True))
+            if len(outputs) > 1 or not self._requires_grad[step.outputs[0]]:
+                self._detach_constants(step, inputs, values)
         for slot in step.releases:
             del values[slot]
+
+    def _detach_constants(self, step: Step, inputs: Sequence[Any], values: dict[int, Any]) -> None:
+        """A region's results share one autograd node, so each seems to depend on every input."""
+        if not any(values[slot].requires_grad for slot in step.outputs):
+            return
+        pairs = zip(step.inputs, inputs, strict=True)
+        given = [slot for slot, x in pairs if not getattr(x, "requires_grad", False)]
+        key = step.nodes[0], *given
+        if key not in self._known_constants:
+            self._known_constants[key] = self.constants(given, [self.nodes[i] for i in step.nodes])
+        for slot in step.outputs:
+            is_constant = slot in self._known_constants[key] or not self._requires_grad[slot]
+            if is_constant and values[slot].requires_grad:
+                values[slot] = _without_gradient(values[slot])
+
+    def constants(self, given: Iterable[int], nodes: Iterable[Node] | None = None) -> set[int]:
+        """The slots that need no gradient after `nodes`, or all, if those `given` need none."""
+        known = {*given, *self.numbers}
+        for operation, inputs, outputs, modes, _ in self.nodes if nodes is None else nodes:
+            sources = range(len(inputs)) if operation.sources is None else operation.sources
+            if not modes.grad or all(inputs[i] in known for i in sources):
+                known.update(outputs)
+                continue
+            known.update(slot for slot in outputs if not self._requires_grad[slot])
+            for memory in (self._memory[inputs[i]] for i in operation.writes):
+                known = {slot for slot in known if self._memory[slot] != memory}
+        return known
 
     def _origin(self, step: Step) -> str:
         nodes = [self.nodes[i] for i in step.nodes]
