@@ -23,6 +23,8 @@ from tiga._reducers.plain import argmax, argmin, max, mean, min, per_edge, prod,
 from tiga._reducers.softmax import edge_softmax, logsumexp, online_softmax
 from tiga._reducers.spread import std, var
 
+__version__ = "0.1.0"
+
 __all__ = [
     "EID",
     "ETYPE",

@@ -27,6 +27,7 @@ from tiga._symbolic import refuse_export
 from tiga._trace.call import Recording, record
 from tiga._trace.purity import Guards, prove
 from tiga._trace.scope import Refusal, draw_seeds
+from tiga._untransformed import graph_break
 from tiga._variants import Repeat, Shortcut, Variants, remember
 
 
@@ -117,6 +118,7 @@ class MessagePassing(nn.Module):
                 return _nested(shortcut.compiled(repeat.topology, inputs), shortcut.structure)
         return _bind_and_run(self, graph, (src, dst, edge, ndata), params)
 
+    @graph_break("reference() runs eagerly; call the kernel itself, or allow the break")
     def reference(
         self,
         /,

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 import torch
 from torch import Tensor
 from torch._C import _functorch
+from torch._compile import _disable_dynamo
 from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
+from torch.compiler import is_dynamo_compiling
 
 from tiga import _core
 from tiga._capturing import directly
@@ -46,6 +48,28 @@ def _unwrapped(x: object) -> object:
             )
         x = _functorch.get_unwrapped(x)
     return x
+
+
+def graph_break(reason: str | None = None) -> Callable[[_Function], _Function]:
+    """Hides a function from `torch.compile`, without importing Dynamo, which takes a second.
+
+    `fullgraph=True` gives the reason in its error.
+    """
+
+    def hide(function: _Function) -> _Function:
+        hidden = _disable_dynamo(function)
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if not is_dynamo_compiling():
+                return function(*args, **kwargs)
+            if reason is not None:
+                torch._dynamo.graph_break(reason)
+            return hidden(*args, **kwargs)
+
+        return cast("_Function", call)
+
+    return hide
 
 
 def opaque_property(read: Callable[[Any], Any]) -> Any:

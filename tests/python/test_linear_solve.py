@@ -142,3 +142,21 @@ def test_a_tangent_and_its_gradient():
 
     found = tangent(lambda a, b: tg.linear_solve(lambda u: (a @ u)[order], b, method="bicgstab").x)
     assert_same_to_second_order(found, tangent(lambda a, b: a.inverse() @ b), leaves)
+
+
+@once
+def test_no_grad_in_an_operator_stops_only_the_gradients_of_its_weights():
+    rhs, frozen, learned = randn(NODES), randn(2 * NODES, seed=1), randn(2 * NODES, seed=2)
+    first, second = torch.no_grad()(operator_of(frozen.exp())), operator_of(learned.exp())
+    options = {"method": "bicgstab", "preconditioner": lambda r: (r / 4).detach()}
+    x = tg.linear_solve(lambda u: first(u) + second(u), rhs, tolerance=1e-13, **options).x
+    matrix = matrix_of(frozen.detach().exp()) + matrix_of(learned.exp())
+    assert_same_to_second_order(x, torch.linalg.solve(matrix, rhs), [rhs, frozen, learned])
+
+
+@once
+def test_an_operator_that_detaches_its_vector_has_no_gradient():
+    x = tg.linear_solve(lambda u: u + u.detach(), rhs := randn(NODES)).x
+    assert_close(x, rhs / 2)
+    with pytest.raises(tg.UnsupportedError, match="detaches its vector.*detach its weights"):
+        x.sum().backward()

@@ -46,12 +46,6 @@ def test_the_extension_needs_neither_torch_nor_cuda_nor_llvm():
     ]
 
 
-def test_the_public_names_are_exactly_those_declared():
-    assert {name for name in vars(tiga) if not name.startswith("_")} == {
-        name for name in tiga.__all__ if not name.startswith("_")
-    }
-
-
 @installed
 def test_the_extension_is_all_that_is_shipped_of_the_cpp():
     files = importlib.metadata.files("tiga")

@@ -1,11 +1,7 @@
 """What `Graph.radius`, `Graph.knn`, `update` and `with_geometry` do with their arguments."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ParamSpec, SupportsIndex, TypeVar
-
-from torch._compile import _disable_dynamo
-from torch.compiler import is_dynamo_compiling
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from tiga._capturing import capturing
 from tiga._devices import Topology
@@ -13,22 +9,12 @@ from tiga._geometry import arguments, search
 from tiga._geometry.geometry import Geometry, Radius
 from tiga._geometry.watch import has_values
 from tiga._graph_arguments import Ids, as_count
+from tiga._untransformed import graph_break
 
 if TYPE_CHECKING:
     from tiga._graph import Graph
 
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
-
-
-def _eager(build: Callable[_P, _T]) -> Callable[_P, _T]:
-    """A graph break. Only then is Dynamo imported, which takes a second."""
-    outside: Callable[_P, _T] = _disable_dynamo(build)
-
-    def call(*args: _P.args, **kwargs: _P.kwargs) -> _T:
-        return (outside if is_dynamo_compiling() else build)(*args, **kwargs)
-
-    return call
+_eager = graph_break("a graph with geometry is made eagerly; make it outside, or allow the break")
 
 
 @_eager

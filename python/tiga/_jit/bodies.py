@@ -12,13 +12,14 @@ from torch.utils import _pytree as pytree
 from tiga._capturing import capturing, paused
 from tiga._core import UnsupportedError
 from tiga._jit.capture import Capture
-from tiga._jit.modes import graph_break, is_transformed
+from tiga._jit.modes import is_transformed
 from tiga._jit.operation import Kind, Operation
 from tiga._jit.recorder import Recorder
 from tiga._jit.routine import Routine
 from tiga._jit.symbol import Layout, here, memory_of
 from tiga._jit.tape import Tape
 from tiga._trace.scope import user_line
+from tiga._untransformed import graph_break
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -26,11 +27,15 @@ _R = TypeVar("_R")
 # Each level costs some twenty of Python's thousand frames.
 MAX_DEPTH = 32
 
+outside_dynamo = graph_break(
+    "Tiga captures its branches, loops and solvers itself; allow the break"
+)
+
 
 def captured(function: Callable[Concatenate[Recorder, _P], _R]) -> Callable[_P, _R]:
     """Gives a function the recorder of the capture that is under way, or of one of its own."""
 
-    @graph_break
+    @outside_dynamo
     def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         if is_transformed():
             raise UnsupportedError(

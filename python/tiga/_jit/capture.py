@@ -22,13 +22,14 @@ from tiga._core import UnsupportedError
 from tiga._jit import derivative, kernel_call, queries
 from tiga._jit.call import Form
 from tiga._jit.describe import describe
-from tiga._jit.modes import forward_mode, graph_break, is_in_function
+from tiga._jit.modes import forward_mode, is_in_function
 from tiga._jit.operation import Kind, Operation
 from tiga._jit.probe import GIVES_NO_TENSOR
 from tiga._jit.recorder import Recorder
 from tiga._jit.surroundings import Surroundings
 from tiga._jit.symbol import Layout, Symbol, here, memory_of
 from tiga._trace.value import Traced
+from tiga._untransformed import graph_break
 
 _T = TypeVar("_T")
 _PLAIN = (Tensor, torch.nn.Parameter, Symbol)
@@ -64,7 +65,7 @@ class Capture(TorchFunctionMode):
         finally:
             self._is_direct = before
 
-    @graph_break
+    @graph_break()
     def call(
         self, compiled: Function, graph: _core.AnyGraph, inputs: Sequence[Input]
     ) -> Sequence[Tensor]:
@@ -82,7 +83,7 @@ class Capture(TorchFunctionMode):
             self._calls[key] = kernel_call.describe(compiled, graph, inputs)
         return self.recorder.record(self._calls[key], operands)
 
-    @graph_break
+    @graph_break()
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:

@@ -1,5 +1,6 @@
 """A solver's operator: captured once, then run, transposed, or copied into the solver's loop."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -39,7 +40,19 @@ class LinearMap:
                 "numbers, calls autograd or runs on a DistGraph; a solver needs the same map each "
                 "time, on whole vectors"
             )
+        if not all(node.modes.grad for node in body.routine.nodes):
+            function = functools.partial(_through_no_grad, recorder, body)
+            with torch.enable_grad():
+                body = bodies.capture_body(recorder, name, function, [layout])
         return LinearMap(body.routine, layout), body.outside
+
+    @property
+    def has_transpose(self) -> bool:
+        """Autograd finds none if the function detaches its vector, or what it makes of it."""
+        routine = self.routine
+        weights = routine.constants(routine.inputs[1:])
+        detached = {node.inputs[0] for node in routine.nodes if node.operation.name == "detach"}
+        return detached <= weights and routine.results[0] not in weights
 
     def transposed(self) -> "LinearMap":
         return LinearMap(self.routine, self.layout, not self.is_transposed)
@@ -86,3 +99,21 @@ class LinearMap:
             return image
 
         return apply
+
+
+def _through_no_grad(recorder: Recorder, body: bodies.Body, vector: Tensor) -> Tensor:
+    """Records `body` again, so that `no_grad` stops every gradient but the vector's."""
+    routine = body.routine
+    values, of_vector = routine.values([vector, *body.outside]), {routine.inputs[0]}
+    for operation, inputs, outputs, modes, _ in routine.nodes:
+        slots = inputs[: len(inputs) - len(operation.numbers)]
+        operands = [values[slot] for slot in slots]
+        is_lifted = not modes.grad and not of_vector.isdisjoint(slots)
+        if is_lifted:
+            operands = [values[i] if i in of_vector else values[i].detach() for i in slots]
+        if not of_vector.isdisjoint(slots):
+            of_vector.update(outputs, (slots[i] for i in operation.writes))
+        lifted = modes._replace(grad=True, inference=False) if is_lifted else modes
+        values.update(zip(outputs, recorder.record(operation, operands, lifted), strict=True))
+    image: Tensor = values[routine.results[0]]
+    return image

@@ -1,18 +1,14 @@
 """Torch's modes, which an operation must run under although it runs later."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, ParamSpec, TypeVar
+from typing import NamedTuple
 
 import torch
-from torch._compile import _disable_dynamo
 from torch.autograd import forward_ad
 
 from tiga._trace.autocast import lowered
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
 _KINDS = ("cpu", "cuda")
 
 
@@ -58,17 +54,6 @@ def has_tangents() -> bool:
 def is_in_function() -> bool:
     """Autograd turns forward mode off around a custom Function, and nothing else shows it."""
     return not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled()
-
-
-def graph_break(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Hides a function from `torch.compile`, without importing Dynamo for those who use neither."""
-    hidden: Callable[_P, _R] = _disable_dynamo(function)
-
-    @functools.wraps(function)
-    def call(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        return (hidden if torch.compiler.is_dynamo_compiling() else function)(*args, **kwargs)
-
-    return call
 
 
 def is_transformed() -> bool:

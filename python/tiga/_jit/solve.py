@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from tiga._capturing import capturing
+from tiga._core import UnsupportedError
 from tiga._jit import bodies
 from tiga._jit.iteration import pull_back
 from tiga._jit.krylov import METHODS
 from tiga._jit.linear_map import LinearMap
 from tiga._jit.loops import as_count
-from tiga._jit.modes import graph_break
 from tiga._jit.recorder import Recorder
 from tiga._jit.symbol import Layout, here
 from tiga._trace.scope import user_line
@@ -37,7 +37,7 @@ class Solution(NamedTuple):
     """The norm of `rhs - operator(x)`, computed afresh, over that of `rhs`."""
 
 
-@graph_break
+@bodies.outside_dynamo
 def linear_solve(
     operator: Callable[[Tensor], Tensor],
     rhs: Tensor,
@@ -138,7 +138,16 @@ class _System:
     is_adjoint: bool = False
 
     def adjoint(self) -> "_System":
-        inverse = self.preconditioner and self.preconditioner.transposed()
+        if not self.operator.has_transpose:
+            raise UnsupportedError(
+                "the operator of tg.linear_solve at {}:{} detaches its vector, so autograd cannot "
+                "transpose it for the gradient; detach its weights instead".format(
+                    *self.settings.line
+                )
+            )
+        inverse = self.preconditioner
+        if inverse is not None and inverse.has_transpose:  # any other only converges more slowly
+            inverse = inverse.transposed()
         return dataclasses.replace(
             self, operator=self.operator.transposed(), preconditioner=inverse, is_adjoint=True
         )
