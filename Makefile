@@ -6,6 +6,11 @@ SYSTEM_PACKAGES ?= scripts/system-packages
 # ON compiles and lints a folder at a time, which is quickest from scratch. OFF takes a file at a
 # time, which is quicker after a small change, and finds missing includes and unused constants.
 UNITY ?= ON
+FUZZ_CXX ?= clang++-19
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= stored_graph dgl cache_entry load partition edge_list matrix_market metis
+SEEDS ?= 100
+FIRST_SEED := $(shell date +%s)
 
 VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
@@ -28,7 +33,7 @@ CXX_FILES := $(shell find include src python tests examples benchmarks \
   -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: help demo install test test-cpp test-python test-emulated lint lint-python lint-cpp format wheel \
-  check-wheel check-install check-cmake sanitized clean
+  fuzz soak check-wheel check-install check-cmake sanitized clean
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -54,6 +59,17 @@ test-python: install $(VENV)/test.stamp ## The Python tests, against the install
 
 test-emulated: install $(VENV)/test.stamp ## The same, as CUDA kernels on an emulated GPU
 	$(PYTEST) --device=emulated -m "not once"
+
+fuzz: install $(VENV)/fuzz.stamp ## Fuzz each parser for FUZZ_SECONDS
+	cmake -G Ninja -S tests/fuzz -B build/fuzz -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) --log-level=WARNING
+	cmake --build build/fuzz
+	PYTHONPATH=tests/python python tests/fuzz/seeds.py build/fuzz/corpus
+	for target in $(FUZZ_TARGETS); do tests/fuzz/run build/fuzz $(FUZZ_SECONDS) $$target || exit; done
+
+soak: install $(VENV)/test.stamp ## The random programs on SEEDS new seeds, and 100,000 calls for leaks
+	TIGA_TEST_FIRST_SEED=$(FIRST_SEED) TIGA_TEST_SEEDS=$(SEEDS) $(MAKE) test-cpp
+	TIGA_TEST_FIRST_SEED=$(FIRST_SEED) TIGA_TEST_SEEDS=$(SEEDS) TIGA_TEST_CALLS=100000 \
+	  $(PYTEST) -k "test_random_ or test_leaks"
 
 lint: lint-python lint-cpp ## Check formatting, lint and types
 
@@ -105,6 +121,11 @@ $(VENV)/system.stamp: $(VENV)/build.stamp
 
 $(VENV)/test.stamp: $(VENV)/build.stamp
 	$(INSTALL) hypothesis nvidia-cuda-nvrtc pytest pytest-xdist torch_geometric xxhash
+	touch $@
+
+$(VENV)/fuzz.stamp: $(VENV)/test.stamp
+	$(SYSTEM_PACKAGES) fuzz $(PYTHON)
+	$(INSTALL) atheris
 	touch $@
 
 $(VENV)/lint.stamp: $(VENV)/build.stamp

@@ -28,7 +28,10 @@ void translate(const std::exception_ptr& thrown, void* unsupported) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    PyErr_SetString(exception_for(error.kind(), static_cast<PyObject*>(unsupported)), error.what());
+    // It may quote a path or a piece of a file, which need not be UTF-8.
+    const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
+    PyErr_SetObject(exception_for(error.kind(), static_cast<PyObject*>(unsupported)),
+                    message.ptr());
   }
 }
 

@@ -11,3 +11,9 @@ add_dependencies(tiga_tests cuda_emulator)
 target_compile_definitions(tiga_tests PRIVATE CUDA_EMULATOR="$<TARGET_FILE:cuda_emulator>"
   STORED_GRAPH="${PROJECT_SOURCE_DIR}/tests/python/data/version1.tiga")
 add_test(NAME tiga_tests COMMAND tiga_tests)
+
+# Never built here, but so listed for clang-tidy. `make fuzz` builds them with Clang.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS ../fuzz/*.cpp)
+add_library(fuzz_targets OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(fuzz_targets PRIVATE tiga_core)

@@ -15,7 +15,8 @@ def words(*numbers):
 
 
 def text(string):
-    return words(len(string.encode())) + string.encode()
+    encoded = string.encode(errors="surrogateescape")
+    return words(len(encoded)) + encoded
 
 
 def padded(data, least=0):

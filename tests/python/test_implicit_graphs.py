@@ -12,6 +12,7 @@ import torch
 import implicit_graphs as implicit
 import tiga as tg
 from kernels import kernel_of, randn
+from seed_range import seeds
 
 pytestmark = pytest.mark.once
 
@@ -36,7 +37,7 @@ def random_pair(seed):
 
 
 def test_random_graphs_have_the_edges_that_loops_list():
-    for pair in [implicit.dense(3, 2), implicit.triangular(4), *map(random_pair, range(120))]:
+    for pair in [implicit.dense(3, 2), implicit.triangular(4), *map(random_pair, seeds(120))]:
         for graph, coo in (pair, implicit.transposed(pair)):
             assert everything(graph) == everything(coo)
             every = list(range(graph.num_dst))

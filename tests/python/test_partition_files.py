@@ -162,6 +162,7 @@ def test_graphbolts_pickles_are_refused(config):
         ({"ntypes": {"_N": 1}}, "does not number its types from 0"),
         ({"etypes": {"buys": 0}}, "'buys' is not 'srctype:relation:dsttype'"),
         ({"part-0": {}}, "part-0 has no path for part_graph"),
+        ({"part-0": {"part_graph": "\ud800"}}, "part-0 has no path for part_graph"),
         ({"part-0": None}, "part-0 is not an object"),
     ],
 )

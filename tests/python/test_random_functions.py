@@ -1,9 +1,4 @@
-"""Random functions have the same values, gradients and side effects with and without `tg.jit`.
-
-TIGA_TEST_SEEDS says how many to try, and TIGA_TEST_FIRST_SEED where to begin.
-"""
-
-import os
+"""Random functions have the same values, gradients and side effects with and without `tg.jit`."""
 
 import pytest
 import torch
@@ -11,9 +6,7 @@ import torch
 import tiga as tg
 from kernels import randn
 from random_functions import Captured, Eager, graphs_for, random_function, tensors_for
-
-FIRST_SEED = int(os.environ.get("TIGA_TEST_FIRST_SEED", "0"))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("TIGA_TEST_SEEDS", "8")))
+from seed_range import seeds
 
 
 def observed(function, seed, order):
@@ -30,7 +23,7 @@ def observed(function, seed, order):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(n, marks=[pytest.mark.once] * (n % 4 != 1)) for n in SEEDS]
+    "seed", [pytest.param(n, marks=[pytest.mark.once] * (n % 4 != 1)) for n in seeds(8)]
 )
 def test_a_captured_function_does_what_the_plain_one_does(seed):
     order = 2 if seed % 4 == 0 else 1

@@ -1,6 +1,5 @@
 """Random programs agree across the interpreter, the kernels and torch, to second order.
 
-TIGA_TEST_SEEDS says how many programs to try, and TIGA_TEST_FIRST_SEED where to begin.
 TIGA_TEST_THOROUGH=1 also turns the rewrites off one by one, and takes every run to second order.
 """
 
@@ -11,11 +10,11 @@ import torch
 
 from random_programs import RandomProgram
 from random_reducers import REDUCERS
+from seed_range import seeds
 from tiga import _core, _devices
 from tiga._variants import Variants
 
-FIRST_SEED = int(os.environ.get("TIGA_TEST_FIRST_SEED", "0"))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("TIGA_TEST_SEEDS", len(REDUCERS))))
+SEEDS = seeds(len(REDUCERS))
 THOROUGH = os.environ.get("TIGA_TEST_THOROUGH") == "1"
 REWRITES = tuple(name for name in vars(_core.Rewrites) if not name.startswith("_"))
 # Of the largest magnitude among the results of one order.

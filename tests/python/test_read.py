@@ -62,6 +62,7 @@ FORMS = {
     "byte-order mark": "\ufeff" + CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
     "comments": "# Nodes: 11\n% 1,2,3\n" + written("{},{},{} # é\n#1,2,3"),
+    "a very long comment": f"# {'x' * 200_000}\n" + CLEAN,
     "blank rows": "\n,,\n" + written("{},{},{}\n \n,,"),
     "margins": written(",{},{},{},,"),
     "known header": "source,target,weight\n" + CLEAN,

@@ -104,6 +104,14 @@ def test_an_absurd_matrix_and_a_misplaced_option(read):
         read("a.mtx", SYMMETRIC, relabel=True)
 
 
+@pytest.mark.parametrize(
+    ("symmetry", "value"), [("general", "0xffffffffffffffff"), ("skew-symmetric", -(2**63))]
+)
+def test_an_integer_never_wraps_around(read, symmetry, value):
+    with pytest.raises(ValueError, match=f"line 3: .*'{value}' is not a 64-bit integer"):
+        read("a.mtx", f"%%MatrixMarket matrix coordinate integer {symmetry}\n2 2 1\n2 1 {value}")
+
+
 @pytest.mark.parametrize("flags", ["", "0", "1", "001", "10", "011", "100", "111", "11 2"])
 def test_metis_flags(read, flags):
     code, _, count = flags.partition(" ")

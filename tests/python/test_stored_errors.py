@@ -10,6 +10,7 @@ from stored_files import encode, topology
 SRC, DST = [2, 0, 1, 0, 2], [1, 0, 1, 2, 0]
 SIZES = (3, 3, 5)
 GOOD = topology(SRC, DST, 3, 3) | {("edata", "w"): np.full(5, 1.5)}
+ODD = ("edata", "\udcff")  # the byte FF
 
 
 class Copy(tg.MessagePassing):
@@ -30,6 +31,22 @@ def load(tmp_path):
 
 def ids(*values):
     return np.array(values, np.int32)
+
+
+def names(text):
+    """One byte for each node."""
+    arrays = {"text": np.frombuffer(text, np.uint8), "offsets": np.arange(4)}
+    return {("node_names", name): array for name, array in arrays.items()}
+
+
+def in_two_cells(members):
+    arrays = {
+        "positions": np.zeros((3, 1)),
+        "periodic": np.ones((2, 1, 1)),
+        "shift": np.zeros((5, 1), np.int8),
+        "batch": np.array(members),
+    }
+    return {("geometry", name): array for name, array in arrays.items()}
 
 
 def test_a_cut_off_file_is_named(load):
@@ -86,6 +103,13 @@ def test_wrong_arrays_with_right_checksums(load, name, values, message):
         (encode(SIZES, GOOD | {("later", "x"): np.ones(4)}), "holds 'later', .*; upgrade Tiga"),
         (encode(SIZES, GOOD | {("gdata", "x"): np.array(["a"])}), "as 'str32', .*; upgrade Tiga"),
         (encode(SIZES, GOOD | {("by_src", "neighbours"): ids(0, 0, 0, 0, 0)}), "different edges"),
+        (encode(SIZES, GOOD | {ODD: np.ones(5)}), "name is not UTF-8"),
+        (encode(SIZES, GOOD | {ODD: np.ones(5)}, shapes={ODD: (10**9,)}), r'\\xff"\] claims'),
+        (encode(SIZES, GOOD | names(b"ab\xff")), "has a name that is not UTF-8"),
+        (encode(SIZES, GOOD | names("aë".encode())), "has a name that is not UTF-8"),
+        (encode(SIZES, GOOD | {("batch", "members"): np.zeros(3)}), "batch is not the members"),
+        (encode(SIZES, GOOD | in_two_cells([0, 1, 2])), "holds 2, but there is no such member"),
+        (encode(SIZES, GOOD | in_two_cells([-1, 0, 1])), "holds -1, but there is no such member"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

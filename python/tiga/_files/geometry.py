@@ -39,6 +39,19 @@ def geometry_in(sections: Sections, graph: Graph) -> Geometry | None:
     return Geometry(**tensors, radius=radius)
 
 
+def check_members(sections: Sections, geometry: Geometry) -> None:
+    """Each point's member picks its cell, where members have their own."""
+    cell = geometry.periodic
+    cells = len(cell) if cell is not None and cell.dim() == 3 else math.inf
+    for name in ("batch", "candidate_batch"):
+        members = getattr(geometry, name)
+        if members is None or not len(members):
+            continue
+        for member in map(int, members.aminmax()):
+            if not 0 <= member < cells:
+                sections.fail(f"geometry[{name!r}] holds {member}, but there is no such member")
+
+
 def _fault_in(arrays: dict[str, Tensor], graph: Graph) -> str | None:
     positions = arrays.get("positions")
     if positions is None or positions.dim() != 2 or not positions.is_floating_point():

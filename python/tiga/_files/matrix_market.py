@@ -104,6 +104,9 @@ class _Matrix:
             values = np.ones(count)
         elif self.field == "integer":
             values = integers(cells[-1], "the value {} is not a 64-bit integer; correct it", ".")
+            if self._mirror < 0:
+                message = "the opposite of {} is not a 64-bit integer; correct it"
+                refuse(cells[-1], values == np.iinfo(np.int64).min, message)
         else:
             values = self._reals(cells[-1])
         if self._dense:

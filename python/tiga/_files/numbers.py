@@ -59,6 +59,13 @@ def _cast(cells: pa.Array, dtype: pa.DataType, written: pa.Array, message: str) 
 
 def integers(cells: pa.Array, message: str, decimal: str | None = None) -> Integers:
     """Whole numbers, also where they are written as 3.0 or 3e+00. `message` is for any other."""
+    values = _integers(cells, message, decimal)
+    if values.min(initial=0) < 0:  # Arrow reads hexadecimal too, and lets that wrap around.
+        refuse(cells, (values < 0) & np.asarray(pc.starts_with(cells, "0")), message)
+    return values
+
+
+def _integers(cells: pa.Array, message: str, decimal: str | None) -> Integers:
     # Arrow is slow to refuse, since it words an error for each cell.
     with contextlib.suppress(pa.ArrowInvalid):
         cells[:64].cast(pa.int64())

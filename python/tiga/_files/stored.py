@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tiga import _core
 from tiga._batched_graph import BatchedGraphField
-from tiga._files.geometry import arrays_for, geometry_in
+from tiga._files.geometry import arrays_for, check_members, geometry_in
 from tiga._files.sections import FilePath, Sections, arrays_of, as_path
 from tiga._graph import Graph
 from tiga._graph_arguments import IdVector
@@ -66,6 +66,8 @@ def load(path: FilePath, *, device: torch.device | str = "cpu", verify: bool = F
                 sections.fail(str(error).partition(";")[0])
     graph._names = _names_in(sections, graph.num_dst)
     graph._geometry = geometry_in(sections, graph)
+    if verify:
+        _check_contents(sections, graph)
     return graph if device == "cpu" else graph.to(device)
 
 
@@ -90,6 +92,16 @@ def _with_fields(graph: Graph, fields: Mapping[str, Mapping[str, Tensor]]) -> Gr
             )
         graph._data[_ROLES[role]].update(tensors)
     return graph
+
+
+def _check_contents(sections: Sections, graph: Graph) -> None:
+    """What is otherwise checked when it is first read, or trusted as a field is."""
+    if graph._names is not None:
+        _ = graph._names.arrays
+    if isinstance(graph, BatchedGraphField):
+        graph._stored()
+    if graph._geometry is not None:
+        check_members(sections, graph._geometry)
 
 
 def _batch_in(sections: Sections) -> BatchedGraphField | None:
@@ -136,5 +148,16 @@ def _names_in(sections: Sections, nodes: int) -> NodeNames | None:
             or bool((offsets[1:] < offsets[:-1]).any())
         ):
             sections.fail("node_names does not have one name for each node")
+        if not _is_utf8(arrays["text"], offsets):
+            sections.fail("node_names has a name that is not UTF-8")
 
     return NodeNames(arrays, check)
+
+
+def _is_utf8(text: Tensor, offsets: Tensor) -> bool:
+    """Whether the whole is, and no name starts inside a character."""
+    try:
+        str(text.numpy().data, "utf-8")
+    except UnicodeDecodeError:
+        return False
+    return not (text[offsets[offsets < len(text)]] >> 6 == 0b10).any()

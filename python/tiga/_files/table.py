@@ -57,8 +57,11 @@ def is_comment(line: str, comment: str | None) -> bool:
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
-    """The cells of one line, trimmed."""
-    return next(_split([line], delimiter), [])
+    """The cells of one line, trimmed. It has none if one is longer than the `csv` module takes."""
+    try:
+        return next(_split([line], delimiter), [])
+    except csv.Error:
+        return []
 
 
 def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:

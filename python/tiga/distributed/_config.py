@@ -1,6 +1,7 @@
 """A partition's JSON, as Tiga or DGL wrote it."""
 
 import json
+import os
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -21,6 +22,13 @@ def inside(folder: Path, name: str) -> Path | None:
     """The path of `name` from `folder`, unless it or a link on its way leads out of it."""
     path = folder / name
     return path if path.resolve().is_relative_to(folder.resolve()) else None
+
+
+def _is_path(name: str) -> bool:
+    try:
+        return b"\0" not in os.fsencode(name)
+    except UnicodeEncodeError:
+        return False
 
 
 class Config:
@@ -60,7 +68,7 @@ class Config:
     def file(self, part: int, role: str) -> Path:
         """The path of a part's "part_graph", "node_feats" or "edge_feats"."""
         name = self._get(f"part-{part}", dict).get(role)
-        if not isinstance(name, str) or "\0" in name:
+        if not isinstance(name, str) or not _is_path(name):
             self.fail(f"part-{part} has no path for {role}")
         path = inside(self.path.parent, name)
         if path is None:
