@@ -123,7 +123,7 @@ void bind_builder(nb::module_& module) {
       .def("total", &Builder::total)
       .def("gather", &Builder::gather)
       .def("reduce", &Builder::reduce)
-      .def("contract", &contract)
+      .def("contract", &contract_all)
       .def("checked_index", &checked_index)
       .def("look_up", &look_up)
       .def("random_uniform", &random_uniform)

@@ -55,23 +55,7 @@ void put(const Frame& frame, const Stage& stage, const Sink& sink, Evaluator& ev
 }
 
 void emit_across_features(Frame& frame, const Stage& stage) {
-  kernel::Builder& b = frame.builder();
-  const Strips strips = strips_for(frame.machine, stage, 1);
-  std::set<ir::Value> fetched;
-  b.loop(b.index(0), frame.block.count, 1, [&](Val slot) {
-    for_each_strip(b, strips, [&](std::span<const Point> strip) {
-      ItemCursor cursor(frame, stage.space, slot);
-      for (const Point& point : strip) {
-        cursor.at(point, [&](Evaluator& evaluator) {
-          for (const Sink& sink : stage.sinks) {
-            put(frame, stage, sink, evaluator, slot, point);
-          }
-        });
-      }
-      cursor.prefetch(fetched);
-    });
-  });
-  frame.fetched.merge(fetched);
+  emit_by_item(frame, stage, true, std::bind_front(put, std::cref(frame), std::cref(stage)));
 }
 
 /// Emits the folds of one item.
@@ -242,6 +226,24 @@ void emit_stage_twice(Frame& frame, const Stage& stage) {
 }
 
 }  // namespace
+
+void emit_by_item(Frame& frame, const Stage& stage, bool prefetches, const PutSink& put) {
+  kernel::Builder& b = frame.builder();
+  const Strips strips = strips_for(frame.machine, stage, 1);
+  std::set<ir::Value> fetched;
+  b.loop(b.index(0), frame.block.count, 1, [&](Val slot) {
+    for_each_strip(b, strips, [&](std::span<const Point> strip) {
+      ItemCursor cursor(frame, stage.space, slot);
+      for (const Point& point : strip) {
+        cursor.at(point, [&](Evaluator& evaluator) {
+          for (const Sink& sink : stage.sinks) put(sink, evaluator, slot, point);
+        });
+      }
+      if (prefetches) cursor.prefetch(fetched);
+    });
+  });
+  frame.fetched.merge(fetched);
+}
 
 Strips strips_for(const Machine& machine, const Stage& stage, int registers) {
   const int unroll = unroll_of(machine, stage, registers);

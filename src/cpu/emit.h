@@ -24,6 +24,11 @@ void emit_scan(const Frame& frame, ir::Value scan);
 /// Merges the partial results in `from`, of later edges, into `into`. Both are fixed places.
 void emit_merge(const Machine& machine, const Goal& goal, const Outlet& from, const Outlet& into);
 
+/// What becomes of a sink's vector at one point of the item in one slot.
+using PutSink = std::function<void(const Sink&, Evaluator&, Val slot, const Point&)>;
+/// The loops of a stage across features, which `prefetches` the rows that it reads at random.
+void emit_by_item(Frame& frame, const Stage& stage, bool prefetches, const PutSink& put);
+
 /// Vectors in a strip of `stage`, where each holds `registers` registers throughout.
 int unroll_of(const Machine& machine, const Stage& stage, int registers);
 /// Strips of that size over all of the stage's space.

@@ -1,4 +1,5 @@
 // Scans. The block holds whole rows, and the body's own stages run for one edge at a time.
+#include "kernel/scan.h"
 #include "cpu/emit.h"
 #include "cpu/rows.h"
 
@@ -70,16 +71,7 @@ class ScanEmitter {
                  .goals = goals_,
                  .outlets = next_},
                 outer_.machine};
-    ir::PerValue<bool> given(body_);
-    for (const Value value : body_.values()) {
-      if (body_[value].op != ir::Op::Input) continue;
-      const std::int64_t k = body_[value].attrs.index;
-      given[value] = true;
-      frame.given[value] = k < std::ssize(current_)
-                               ? current_[k]
-                               : outer_.block.item_of(outer_.place_of(node_.operands[k]), slot);
-    }
-    const Stages stages = cut_stages(body_, given, goals_, {.domain = node_.type.domain});
+    const Stages stages = enter_scan(frame, outer_, scan_, current_, slot);
     frame.stored = place_stored(body_, stages, outer_.machine.scratch, b.index(1));
     emit_stages(frame, stages);
   }

@@ -48,26 +48,13 @@ void prefetch_results(const Frame& frame, const Sink& sink, Val slot, const Poin
 }  // namespace
 
 void emit_update(Frame& frame, const Stage& stage) {
-  kernel::Builder& b = frame.builder();
-  const Strips strips = strips_for(frame.machine, stage, 1);
   // Narrow terms lie many to a line, and need no prefetch of their own.
   const bool is_wide = ir::size_of(stage.space) >= frame.machine.lanes;
-  std::set<ir::Value> fetched;
-  b.loop(b.index(0), frame.block.count, 1, [&](Val slot) {
-    for_each_strip(b, strips, [&](std::span<const Point> strip) {
-      ItemCursor cursor(frame, stage.space, slot);
-      for (const Point& point : strip) {
-        cursor.at(point, [&](Evaluator& evaluator) {
-          for (const Sink& sink : stage.sinks) {
-            update(frame, sink, evaluator, slot, point);
-            prefetch_results(frame, sink, slot, point);
-          }
-        });
-      }
-      if (is_wide) cursor.prefetch(fetched);
-    });
-  });
-  frame.fetched.merge(fetched);
+  emit_by_item(frame, stage, is_wide,
+               [&](const Sink& sink, Evaluator& evaluator, Val slot, const Point& point) {
+                 update(frame, sink, evaluator, slot, point);
+                 prefetch_results(frame, sink, slot, point);
+               });
 }
 
 void emit_update_along(const Frame& frame, const Stage& stage) {

@@ -1,11 +1,11 @@
 #include "cuda/printer.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "cuda/expressions.h"
 #include "cuda/target.h"
 #include "support/error.h"
+#include "support/indented_text.h"
 
 namespace tiga::cuda {
 namespace {
@@ -16,7 +16,7 @@ using Names = std::vector<std::string>;
 
 Type scalar_of(Type type) { return {type.dtype, 1, type.pointer}; }
 
-class Printer {
+class Printer : IndentedText {
  public:
   explicit Printer(const Kernel& kernel) : kernel_(kernel), names_(kernel.types.size()) {}
 
@@ -29,15 +29,10 @@ class Printer {
          resident_threads / threads, ") ", name, '(', parameters, ") {");
     print(kernel_.body, {});
     line("}");
-    return out_.str();
+    return str();
   }
 
  private:
-  template <typename... Parts>
-  void line(const Parts&... parts) {
-    ((out_ << std::string(2 * depth_, ' ')) << ... << parts) << '\n';
-  }
-
   [[nodiscard]] Type type(Reg reg) const { return kernel_.types[reg.index()]; }
   [[nodiscard]] const Names& names(Reg reg) const { return names_[reg.index()]; }
   [[nodiscard]] const std::string& scalar(Reg reg) const { return names(reg).at(0); }
@@ -64,14 +59,14 @@ class Printer {
   }
 
   void print(const Block& block, std::span<const Reg> results) {
-    ++depth_;
+    indent();
     for (const Instruction& in : block.instructions) print(in);
     for (std::size_t i = 0; i < results.size(); ++i) {
       for (int lane = 0; lane < type(results[i]).lanes; ++lane) {
         line(names(results[i])[lane], " = ", names(block.yields[i])[lane], ';');
       }
     }
-    --depth_;
+    outdent();
   }
 
   void print(const Instruction& in) {
@@ -188,14 +183,14 @@ class Printer {
   }
 
   void enter(const Block& block, std::span<const Reg> variables) {
-    ++depth_;
+    indent();
     const auto parameters = std::span(block.parameters).last(variables.size());
     for (std::size_t i = 0; i < variables.size(); ++i) {
       for (const std::string& lane : names(variables[i])) {
         names_[parameters[i].index()].push_back(define(scalar_of(type(variables[i])), lane));
       }
     }
-    --depth_;
+    outdent();
   }
 
   void print_structure(const Instruction& in) {
@@ -231,8 +226,6 @@ class Printer {
 
   const Kernel& kernel_;
   std::vector<Names> names_;
-  std::ostringstream out_;
-  std::size_t depth_ = 0;
   int defined_ = 0;
 };
 

@@ -4,6 +4,7 @@
 
 #include "cuda/emit.h"
 #include "cuda/scratch.h"
+#include "kernel/scan.h"
 #include "support/arithmetic.h"
 
 namespace tiga::cuda {
@@ -90,16 +91,7 @@ class ScanEmitter {
                  .outlets = next_},
                 outer_.machine,
                 team_};
-    ir::PerValue<bool> given(body_);
-    for (const Value value : body_.values()) {
-      if (body_[value].op != ir::Op::Input) continue;
-      const std::int64_t k = body_[value].attrs.index;
-      given[value] = true;
-      frame.given[value] = k < std::ssize(current_)
-                               ? current_[k]
-                               : outer_.block.item_of(outer_.place_of(node_.operands[k]), slot);
-    }
-    const Stages stages = cut_stages(body_, given, goals_, {.domain = node_.type.domain});
+    const Stages stages = enter_scan(frame, outer_, scan_, current_, slot);
     const Layout layout(body_, stages, goals_, true);
     frame.stored = layout.places(take(layout.bytes()), b_.index(1));
     emit_stages(frame, stages);

@@ -113,6 +113,39 @@ Expr mix(Expr x) {
   return fold_down(fold_down(fold_down(x, 16) * 0x21f0aaad, 15) * 0x735a2d97, 15);
 }
 
+/// Two factors to multiply, and the labels of their product.
+struct Pairing {
+  std::ptrdiff_t left = 0, right = 0;
+  Labels kept;
+};
+
+Pairing next_pair(const Builder& builder, std::span<const Value> values,
+                  std::span<const Labels> labels, const Labels& result) {
+  std::map<std::pair<bool, std::int64_t>, Pairing> by_rank;
+  for (std::ptrdiff_t i = 0; i < std::ssize(values); ++i) {
+    for (std::ptrdiff_t j = i + 1; j < std::ssize(values); ++j) {
+      Labels needed = result;
+      std::map<int, std::int64_t> extents;
+      for (std::ptrdiff_t k = 0; k < std::ssize(values); ++k) {
+        for (std::size_t axis = 0; axis < labels[k].size(); ++axis) {
+          const int label = labels[k][axis];
+          if (k != i && k != j)
+            needed.push_back(label);
+          else
+            extents[label] = std::max(extents[label], builder.type(values[k]).shape[axis]);
+        }
+      }
+      const Labels fresh = filtered(labels[j], [&](int label) { return !has(labels[i], label); });
+      const Labels kept =
+          filtered(joined({labels[i], fresh}), [&](int label) { return has(needed, label); });
+      std::int64_t size = 1;
+      for (const int label : kept) size *= extents[label];
+      by_rank.try_emplace({fresh == labels[j], size}, i, j, kept);
+    }
+  }
+  return by_rank.begin()->second;
+}
+
 }  // namespace
 
 Value contract(Builder& builder, Value left, const Labels& left_labels, Value right,
@@ -137,6 +170,21 @@ Value contract(Builder& builder, Value left, const Labels& left_labels, Value ri
   }
   if (x.value.type().size() > w.value.type().size()) std::swap(x, w);
   return by_terms(x, w, result).as(result);
+}
+
+Value contract_all(Builder& builder, std::vector<Value> values, std::vector<Labels> labels,
+                   const Labels& result) {
+  if (values.size() == 1) {
+    return Named{{builder, values[0]}, labels[0]}.keeping(result).as(result);
+  }
+  while (values.size() > 2) {
+    const auto [i, j, kept] = next_pair(builder, values, labels, result);
+    values[i] = contract(builder, values[i], labels[i], values[j], labels[j], kept);
+    labels[i] = kept;
+    values.erase(values.begin() + j);
+    labels.erase(labels.begin() + j);
+  }
+  return contract(builder, values.at(0), labels[0], values[1], labels[1], result);
 }
 
 Value checked_index(Builder& builder, Value index, std::int64_t extent, Domain domain, bool wraps) {

@@ -13,6 +13,11 @@ using Labels = std::vector<int>;
 Value contract(Builder& builder, Value left, const Labels& left_labels, Value right,
                const Labels& right_labels, const Labels& result);
 
+/// The same for one value or more, a pair at a time: outer products last, and otherwise those with
+/// small results first.
+Value contract_all(Builder& builder, std::vector<Value> values, std::vector<Labels> labels,
+                   const Labels& result);
+
 /// The integers of `index` as int64 positions along an axis of `extent`, on `domain`. One out of
 /// range ends the call with an index error; a negative one counts from the end if `wraps`.
 Value checked_index(Builder& builder, Value index, std::int64_t extent, Domain domain, bool wraps);

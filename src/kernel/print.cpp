@@ -1,8 +1,8 @@
 #include <array>
 #include <span>
-#include <sstream>
 
 #include "kernel/kernel.h"
+#include "support/indented_text.h"
 #include "support/text.h"
 
 namespace tiga::kernel {
@@ -14,7 +14,7 @@ constexpr auto kOpcodeNames = std::to_array<std::string_view>(
 static_assert(kOpcodeNames.size() == static_cast<std::size_t>(Opcode::Note) + 1);
 
 /// Numbers the registers in order of appearance, and shows constants where they are used.
-class Listing {
+class Listing : IndentedText {
  public:
   explicit Listing(const Kernel& kernel) : kernel_(kernel), names_(kernel.types.size(), "?") {}
 
@@ -22,15 +22,10 @@ class Listing {
     line("kernel(", define(kernel_.body.parameters), ") {");
     print(kernel_.body);
     line("}");
-    return out_.str();
+    return str();
   }
 
  private:
-  template <typename... Parts>
-  void line(const Parts&... parts) {
-    ((out_ << std::string(2 * depth_, ' ')) << ... << parts) << '\n';
-  }
-
   [[nodiscard]] const std::string& name(Reg reg) const { return names_.at(reg.index()); }
   [[nodiscard]] std::string names(std::span<const Reg> regs) const {
     return join(regs, ", ", [&](Reg reg) { return name(reg); });
@@ -54,10 +49,10 @@ class Listing {
   }
 
   void print(const Block& block) {
-    ++depth_;
+    indent();
     for (const Instruction& in : block.instructions) print(in);
     if (!block.yields.empty()) line("yield ", names(block.yields));
-    --depth_;
+    outdent();
   }
 
   void print(const Instruction& in) {
@@ -114,8 +109,6 @@ class Listing {
 
   const Kernel& kernel_;
   std::vector<std::string> names_;
-  std::ostringstream out_;
-  std::size_t depth_ = 0;
   int defined_ = 0;
 };
 

@@ -1,7 +1,6 @@
 """Einstein summation beside a row axis, which every product of tensors comes down to."""
 
 import itertools
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -50,17 +49,9 @@ def contract(
     _check_extents(factors, operands)
     if dtype is torch.float32 and len(traced) < len(operands):
         first.scope.trace.has_float32_products = True
-    if len(factors) == 1:
-        factors.append(_Factor(first.scope.constant(1, dtype), []))
-    while len(factors) > 2:
-        choices = [_choice(factors, i, j, output) for i, j in _pairs(len(factors))]
-        _, i, j, kept = min(choices)
-        factors[i] = _multiply(factors[i], factors.pop(j), kept)
-    return _multiply(factors[0], factors[1], list(output[1:])).expr
-
-
-def _pairs(count: int) -> list[tuple[int, int]]:
-    return list(itertools.combinations(range(count), 2))
+    number = list(dict.fromkeys(label for factor in factors for label in factor.labels)).index
+    labels = [list(map(number, factor.labels)) for factor in factors]
+    return Expr.contract([factor.expr for factor in factors], labels, list(map(number, output[1:])))
 
 
 def _factor(scope: Scope, operand: Expr | Tensor, labels: list[Hashable], row: Hashable) -> _Factor:
@@ -72,7 +63,7 @@ def _factor(scope: Scope, operand: Expr | Tensor, labels: list[Hashable], row: H
 
 
 def _diagonal(x: Expr, labels: list[Hashable]) -> _Factor:
-    for i, j in _pairs(len(labels)):
+    for i, j in itertools.combinations(range(len(labels)), 2):
         if labels[i] == labels[j]:
             if x.shape[i] != x.shape[j]:
                 raise ValueError(
@@ -95,23 +86,3 @@ def _check_extents(factors: Sequence[_Factor], operands: Sequence[Expr | Tensor]
                 )
     if 0 in known.values():
         raise Untraceable("products with an empty axis are not compiled")
-
-
-def _choice(
-    factors: Sequence[_Factor], i: int, j: int, output: Labels
-) -> tuple[tuple[bool, int], int, int, list[Hashable]]:
-    """Ranks a pair to multiply next: outer products last, and otherwise small results first."""
-    left, right = factors[i].extents, factors[j].extents
-    others = [factor.labels for k, factor in enumerate(factors) if k not in (i, j)]
-    needed = {label for labels in (output, *others) for label in labels}
-    kept = [label for label in left | right if label in needed]
-    size = math.prod(max(left.get(label, 1), right.get(label, 1)) for label in kept)
-    return (left.keys().isdisjoint(right), size), i, j, kept
-
-
-def _multiply(left: _Factor, right: _Factor, kept: list[Hashable]) -> _Factor:
-    names = left.labels + right.labels
-    lefts, rights, result = (
-        [names.index(label) for label in labels] for labels in (left.labels, right.labels, kept)
-    )
-    return _Factor(left.expr.contract(lefts, right.expr, rights, result), kept)

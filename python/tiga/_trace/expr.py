@@ -221,14 +221,11 @@ class Expr:
     def mean(self, axes: Sequence[int]) -> Expr:
         return self.sum(axes) / math.prod(self.shape[axis] for axis in axes)
 
-    def contract(
-        self, labels: list[int], other: Expr, other_labels: list[int], result: list[int]
-    ) -> Expr:
-        """An einsum of two values. No label repeats within one list."""
-        builder = self.scope.builder
-        return self._derived(
-            builder.contract(self.value, labels, other.value, other_labels, result)
-        )
+    @staticmethod
+    def contract(factors: Sequence[Expr], labels: Sequence[list[int]], result: list[int]) -> Expr:
+        """An einsum. No label repeats within one list."""
+        values = [factor.value for factor in factors]
+        return factors[0]._derived(factors[0].scope.builder.contract(values, labels, result))
 
     def as_index(self, extent: int, *, wraps: bool) -> Expr:
         """These integers as positions along an axis. One out of range is an IndexError."""
