@@ -1,6 +1,7 @@
 # Each target sets up what it needs, in .venv and build/, and redoes only what has changed.
 
 PYTHON ?= python3
+TORCH ?= 2.11.0
 JOBS ?= $(shell nproc)
 SYSTEM_PACKAGES ?= scripts/system-packages
 # ON compiles and lints a folder at a time, which is quickest from scratch. OFF takes a file at a
@@ -33,7 +34,7 @@ CXX_FILES := $(shell find include src python tests examples benchmarks \
   -name '*.cpp' -o -name '*.h' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: help demo install test test-cpp test-python test-emulated lint lint-python lint-cpp format wheel \
-  fuzz soak check-wheel check-install check-cmake sanitized clean
+  sdist fuzz soak check-wheel check-install check-torch check-cmake sanitized clean
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -93,11 +94,19 @@ wheel: $(VENV)/build.stamp ## Build a wheel in dist/
 	rm -f dist/tiga-*.whl
 	$(PIP) wheel --quiet --no-deps $(INCREMENTAL) --wheel-dir dist .
 
+sdist: $(VENV)/build.stamp ## Build a source archive in dist/
+	rm -f dist/tiga-*.tar.gz
+	python -c 'from scikit_build_core.build import build_sdist; build_sdist("dist")'
+
 check-wheel: wheel ## Install the wheel into a clean environment and run an example there
 	scripts/check-install $(PYTHON) "$(CURDIR)"/dist/tiga-*.whl
 
-check-install: wheel ## The same, and then from this repository's last commit by its git URL
-	scripts/check-install $(PYTHON) "$(CURDIR)"/dist/tiga-*.whl "git+file://$(CURDIR)"
+check-install: wheel sdist ## The same, and for the sdist and the git URL of the last commit
+	scripts/check-install $(PYTHON) "$(CURDIR)"/dist/tiga-*.whl "$(CURDIR)"/dist/tiga-*.tar.gz \
+	  "git+file://$(CURDIR)"
+
+check-torch: wheel ## Test the wheel on another PyTorch: make check-torch TORCH=2.11.0
+	scripts/check-torch $(PYTHON) "$(CURDIR)"/dist/tiga-*.whl $(TORCH)
 
 # The library of the C++ tests has the same headers, exports and install rules as a user's.
 check-cmake: sanitized install ## Install the C++ library, and build and run its examples against that
