@@ -4,6 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
+import chart
 import pytest
 
 import tiga as tg
@@ -56,6 +57,24 @@ def test_cpp_blocks_are_examples_that_check_cmake_runs():
     blocks = [block for page in PAGES for block in CPP_BLOCK.findall(page.read_text())]
     assert blocks
     assert set(blocks) <= {example.read_text() for example in ROOT.glob("examples/cpp/*.cpp")}
+
+
+def test_the_walk_through_the_compiler_shows_what_it_prints(tmp_path, capfd, monkeypatch):
+    page = ROOT / "docs/architecture.md"
+    monkeypatch.setenv("TIGA_DEBUG", "1")
+    run(page, tmp_path)
+    printed = "".join(capfd.readouterr())
+    listings = re.findall(r"^```text\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    assert listings
+    assert [listing for listing in listings if listing not in printed] == []
+
+
+def test_the_chart_shows_the_figures_of_the_performance_page():
+    picture = (ROOT / "docs/pictures/headline.svg").read_text()
+    labels = [label for panel in chart.panels() for bar in panel.bars for label in bar.labels]
+    shown = re.findall(r">([\d.,]+ (?:ms|MiB)[^<]*)</text>", picture)
+    assert labels
+    assert sorted(shown) == sorted(labels)
 
 
 def test_readme_prints_what_its_comments_say(tmp_path, capsys):
