@@ -10,7 +10,7 @@
 
 namespace tiga::python {
 
-/// Runs `work(queue)` for a `tiga._devices.Gpu`, while other Python threads may run.
+/// Runs `work(queue)` for a `tiga._host.devices.Gpu`, while other Python threads may run.
 template <typename Work>
 auto on(nanobind::handle gpu, const Work& work) {
   const auto device = nanobind::cast<std::shared_ptr<cuda::Device>>(gpu.attr("core"));

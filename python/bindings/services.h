@@ -1,5 +1,5 @@
 // What the extension borrows from PyTorch for one device. It does not link against torch: it calls
-// the functions in the tuple that `tiga._tensors` defines, and tensors' Python methods.
+// the functions in the tuple that `tiga._host.tensors` defines, and tensors' Python methods.
 #pragma once
 
 #include <nanobind/nanobind.h>

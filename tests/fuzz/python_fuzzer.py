@@ -10,7 +10,7 @@ import atheris
 import torch
 
 # Coverage is that of the parsers alone.
-with atheris.instrument_imports(include=["tiga._files", "tiga.distributed", "tiga._node_names"]):
+with atheris.instrument_imports(include=["tiga._files", "tiga.distributed", "tiga._graphs.names"]):
     import binary_targets
     import text_targets
 

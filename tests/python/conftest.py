@@ -8,7 +8,8 @@ import pytest
 import torch
 
 import gpus
-from tiga import _devices, _variants
+from tiga._host import devices
+from tiga._kernel import variants as _variants
 
 
 def pytest_addoption(parser):
@@ -40,7 +41,7 @@ def _environment(tmp_path_factory):
 @pytest.fixture(scope="session")
 def gpu(request, _environment):
     if request.config.getoption("device") == "cuda":
-        return _devices.device_for(torch.device("cuda"))
+        return devices.device_for(torch.device("cuda"))
     return gpus.emulated_gpu()
 
 
@@ -58,7 +59,7 @@ def _device(request, monkeypatch):
 @pytest.fixture
 def device(gpu, monkeypatch):
     """Where to put graphs and tensors, so that they are the GPU's."""
-    monkeypatch.setitem(_devices._known, gpu.where, gpu)
+    monkeypatch.setitem(devices._known, gpu.where, gpu)
     return gpu.where
 
 

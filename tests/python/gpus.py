@@ -11,7 +11,9 @@ from pathlib import Path
 
 import torch
 
-from tiga import _compiled, _core, _devices, _graph_topology, _llvm
+from tiga import _core
+from tiga._host import devices, llvm, topologies
+from tiga._running import compiled as _compiled
 
 FOLDER = Path(__file__).parents[1] / "emulator"
 
@@ -56,8 +58,8 @@ def emulated_gpu():
         backwards.value ^= 1
         return 0
 
-    core = _core.CudaDevice(emulator(), _core.Nvrtc(emulator()), 0, _llvm.cache_directory())
-    gpu = _devices.Gpu(_devices.CPU, core, stream)
+    core = _core.CudaDevice(emulator(), _core.Nvrtc(emulator()), 0, llvm.cache_directory())
+    gpu = devices.Gpu(devices.CPU, core, stream)
     gpu.services = (*gpu.services[:3], *map(_poisoned, gpu.services[3:]))
     return gpu
 
@@ -74,7 +76,7 @@ def mirrored_on(gpu):
             moved = [
                 x.to(gpu.where, copy=True) if isinstance(x, torch.Tensor) else x for x in inputs
             ]
-            results = super().__call__(_graph_topology.moved(graph, gpu), moved)
+            results = super().__call__(topologies.moved(graph, gpu), moved)
             return [result.to(self.home) for result in results]
 
     return Mirrored

@@ -174,7 +174,9 @@ def test_a_new_batch_compiles_nothing(monkeypatch):
 
     graphs = random_members(1) + random_members(2)
     train(tg.batch(graphs))
-    monkeypatch.setattr(tg._autograd.Function, "__init__", lambda *_: pytest.fail("recompiled"))
+    monkeypatch.setattr(
+        tg._running.autograd.Function, "__init__", lambda *_: pytest.fail("recompiled")
+    )
     for size in range(1, len(graphs)):
         train(tg.batch(random.Random(size).sample(graphs, size)))
     assert layer.cache_info["misses"] == 1

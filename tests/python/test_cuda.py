@@ -73,7 +73,7 @@ def test_a_graph_on_the_device_is_the_same_graph(gpu):
     here = tg.Graph.from_coo(*edges_with_hubs("cpu"))
     here.edata["w"] = torch.arange(here.num_edges)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(tg._devices._known, gpu.where, gpu)
+        patch.setitem(tg._host.devices._known, gpu.where, gpu)
         there = pickle.loads(pickle.dumps(here.to(gpu.where)))
     assert there._device is gpu
     for view in (lambda g: g, tg.Graph.transpose, tg.Graph.add_self_loops):
@@ -114,7 +114,7 @@ def test_a_layer_gives_the_cpus_answer(kind, gpu):
     layer, x = kind(4, 3), randn("cpu", NODES, 4)
     expected = layer(x, graph_with_hubs("cpu"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(tg._devices._known, gpu.where, gpu)
+        patch.setitem(tg._host.devices._known, gpu.where, gpu)
         actual = layer.to(gpu.where)(x.to(gpu.where), torch.stack(edges_with_hubs(gpu.where)))
     assert_close(actual.cpu(), expected, rtol=1e-4, atol=1e-4)
 

@@ -9,7 +9,8 @@ import gpus
 import tiga as tg
 from kernels import kernel_of
 from test_cuda import NODES, edges_with_hubs, gated, graph_with_hubs, randn, step
-from tiga import _core, _devices
+from tiga import _core
+from tiga._host import devices
 
 pytestmark = pytest.mark.once
 
@@ -96,7 +97,7 @@ def test_an_unsupported_card(architecture, message):
 
 def test_a_card_without_tf32_multiplies_in_float32(matmul, monkeypatch):
     with switched("architecture", 78):  # NVRTC knows 7.5, whose code it runs
-        monkeypatch.setitem(_devices._known, _devices.CPU, gpus.emulated_gpu())
+        monkeypatch.setitem(devices._known, devices.CPU, gpus.emulated_gpu())
     matmul.fp32_precision = "tf32"
     kernel = gated()
     kernel(graph_with_hubs("cpu"), ndata={"x": torch.ones(NODES, 16)}, w=torch.ones(16, 16))

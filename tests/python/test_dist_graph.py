@@ -22,7 +22,7 @@ import tiga as tg
 from kernels import kernel_of, randn
 from points import Pair, displacements, pair_energy
 from ranks import Ranks, groups
-from tiga import _devices
+from tiga._host import devices
 from tiga.distributed import DistGraph, load_partition, partition_graph
 
 pytestmark = pytest.mark.once
@@ -153,7 +153,7 @@ def test_values_and_two_orders_of_gradients_are_the_whole_graphs(ranks, configs,
 def on_rank_emulates(size, config, emulator):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TIGA_TEST_EMULATOR", emulator)
-        patch.setitem(_devices._known, _devices.CPU, gpus.emulated_gpu())
+        patch.setitem(devices._known, devices.CPU, gpus.emulated_gpu())
         part = DistGraph(config, group=groups[size])
     kernel = KERNELS["attention"]()
     assert_matches_whole(part, size, kernel)
@@ -203,7 +203,7 @@ def on_rank_has_forces(size, config):
         (summed(energy, size), found[0], summed(found[1], size)),
         (expected, slopes[0][part.ndata["orig_id"]], slopes[1]),
     )
-    assert tg.nn._loops.looped(part).graph.shift is None
+    assert tg._graphs.looped.looped(part).graph.shift is None
     with pytest.raises(ValueError, match="the graph has geometry"):
         part.add_self_loops()
 
@@ -380,7 +380,7 @@ def on_rank_refuses(size, config):
         with pytest.raises(tg.UnsupportedError, match="reach nodes on other ranks"):
             attempt()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(_devices._known, torch.device("meta"), _devices.Device(torch.device("meta")))
+        patch.setitem(devices._known, torch.device("meta"), devices.Device(torch.device("meta")))
         with pytest.raises(tg.UnsupportedError, match=r"DistGraph\(\.\.\., device='meta'\)"):
             part.to("meta")
     kernel = kernel_of(lambda s, d, e: s.x)

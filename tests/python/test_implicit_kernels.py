@@ -7,7 +7,7 @@ import torch.nn.functional as F
 import implicit_graphs as implicit
 import tiga as tg
 from kernels import assert_same_to_second_order, kernel_of, randn
-from tiga import _devices
+from tiga._host import devices
 
 OFFSETS = [(0, 1), (-1, 0), (0, 0), (1, -2), (0, 1), (-4, 3)]
 
@@ -87,7 +87,7 @@ def test_attention():
 @pytest.mark.once
 @pytest.mark.parametrize("vector_bytes", [16, 32])
 def test_bands_of_other_processors(vector_bytes, monkeypatch):
-    monkeypatch.setattr(_devices.overrides, "vector_bytes", vector_bytes)
+    monkeypatch.setattr(devices.overrides, "vector_bytes", vector_bytes)
     compare(Attention(), blocks()[:2], order=0, **HEADS)
     flux = kernel_of(lambda src, dst, edge: src.x - dst.x)
     compare(flux, stencils()[:1], order=0, src={"x": (3,)}, dst={"x": (3,)})

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from tiga import _core, _llvm, _llvm_compiler
+from tiga import _core
+from tiga._host import llvm
+from tiga._host import llvm_compiler as _llvm_compiler
 
 pytestmark = pytest.mark.once
 
@@ -113,25 +115,25 @@ def test_cache_directory(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("TIGA_CACHE_DIR", "")
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
-    assert _llvm.cache_directory() == tmp_path / ".cache" / "tiga"
+    assert llvm.cache_directory() == tmp_path / ".cache" / "tiga"
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
-    assert _llvm.cache_directory() == tmp_path / "xdg" / "tiga"
+    assert llvm.cache_directory() == tmp_path / "xdg" / "tiga"
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TIGA_CACHE_DIR", "chosen")
-    assert _llvm.cache_directory() == tmp_path / "chosen"
+    assert llvm.cache_directory() == tmp_path / "chosen"
     monkeypatch.setenv("TIGA_CACHE_DIR", "~/chosen")
-    assert _llvm.cache_directory() == tmp_path / "chosen"
+    assert llvm.cache_directory() == tmp_path / "chosen"
 
 
 def test_a_process_loads_llvm_late_forks_while_compiling_and_exits_cleanly(tmp_path):
     body = """
         import os, threading
-        from tiga import _llvm
+        from tiga._host import llvm
         print("llvmlite" in sys.modules, flush=True)
         from test_llvm import run, source
 
-        cache = _llvm.kernel_cache()
-        assert cache is _llvm.kernel_cache()
+        cache = llvm.kernel_cache()
+        assert cache is llvm.kernel_cache()
         busy = threading.Thread(target=lambda: [cache.entry(source(i)) for i in range(30)])
         busy.start()
         for term in range(100, 103):

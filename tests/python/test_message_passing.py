@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 import tiga as tg
 from kernels import DST, GRAPH, SRC, kernel_of, randn, summed
-from tiga import _variants
+from tiga._kernel import variants as _variants
 
 
 class Conductive(tg.MessagePassing):

@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 import tiga as tg
 from kernels import randn
-from tiga.nn import _loops
+from tiga._graphs import looped as _loops
 
 NODES, TARGETS = 9, 6
 # Unsorted, with a repeated edge, a self loop, a repeated self loop, and nodes with no edges.

@@ -13,7 +13,8 @@ from benchmarks.rows import NETWORKS, ROWS
 from graphs import uniform
 from timing import check, step_of, tiga_function
 
-from tiga import _autograd, _core
+from tiga import _core
+from tiga._running import autograd as _autograd
 
 pytestmark = pytest.mark.once
 

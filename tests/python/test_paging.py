@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import tiga as tg
 from kernels import assert_same_to_second_order, kernel_of, randn
-from tiga import _devices
+from tiga._host import devices
 
 pytestmark = pytest.mark.once
 
@@ -41,7 +41,7 @@ def worker(request, monkeypatch):
     if request.param == "cpu":
         return None
     gpu = request.getfixturevalue("gpu")
-    monkeypatch.setitem(_devices._known, gpu.where, gpu)
+    monkeypatch.setitem(devices._known, gpu.where, gpu)
     return gpu.where
 
 

@@ -67,7 +67,9 @@ def surface():
                 kinds[member] = member
     kinds |= {type(example): example for example in examples()}
     for kind, example in kinds.items():
-        inherited = public(kind.__base__)
+        inherited = public(
+            next(x for x in kind.__mro__[1:] if x in kinds or x.__module__[:4] != "tiga")
+        )
         if issubclass(kind, torch.nn.Module):
             inherited = public(
                 tg.MessagePassing() if "Conv" in kind.__name__ else torch.nn.Module()

@@ -11,8 +11,9 @@ import torch
 from random_programs import RandomProgram
 from random_reducers import REDUCERS
 from seed_range import seeds
-from tiga import _core, _devices
-from tiga._variants import Variants
+from tiga import _core
+from tiga._host import devices
+from tiga._kernel.variants import Variants
 
 SEEDS = seeds(len(REDUCERS))
 THOROUGH = os.environ.get("TIGA_TEST_THOROUGH") == "1"
@@ -79,7 +80,7 @@ def test_kernels_agree_with_torch(seed, monkeypatch):
     print(program)
     expected = derivatives(program.oracle, program, torch.float64, 2)
     for dtype, vector_bytes, without, highest in settings(seed):
-        monkeypatch.setattr(_devices, "overrides", _devices.Overrides(vector_bytes, without))
+        monkeypatch.setattr(devices, "overrides", devices.Overrides(vector_bytes, without))
         actual = derivatives(program.compiled, program, dtype, highest)
         for order, pair in enumerate(zip(actual, expected, strict=False)):
             label = f"{dtype}, vectors of {vector_bytes} bytes, without {without}, order {order}"

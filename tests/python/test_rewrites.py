@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 import tiga as tg
 from kernels import kernel_of, randn
-from tiga import _autograd
+from tiga._running import autograd as _autograd
 
 NODES, EDGES = 11, 101  # primes, so that a shape says what it is on
 # The last two nodes have no edges.

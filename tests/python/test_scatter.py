@@ -8,7 +8,8 @@ import torch
 from torch import tensor
 
 import tiga.scatter as ts
-from tiga import _core, _llvm
+from tiga import _core
+from tiga._host import llvm
 from tiga.scatter import _topology
 
 SRC = torch.arange(1.0, 11).view(2, 5)
@@ -156,9 +157,9 @@ def test_an_index_that_changes_before_the_backward_pass():
 
 def test_new_sizes_do_not_compile():
     ts.scatter_sum(torch.ones(2, 3, 4), tensor([0, 1, 0]), 1)
-    before = _llvm.kernel_cache().compiles
+    before = llvm.kernel_cache().compiles
     same(ts.scatter_sum(torch.ones(5, 2, 4), tensor([1, 1]), 1), [[[0] * 4, [2] * 4]] * 5)
-    assert _llvm.kernel_cache().compiles == before
+    assert llvm.kernel_cache().compiles == before
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 import tiga as tg
 from kernels import DST, GRAPH, SRC, kernel_of, randn, summed
 from rows import assert_same_derivatives, by_rows, derivatives, reducing, unsorted_dst
-from tiga import _message_passing
+from tiga._kernel import message_passing as _message_passing
 
 
 @pytest.fixture(params=["__call__", "reference"])

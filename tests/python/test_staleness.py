@@ -12,7 +12,7 @@ from torch import nn
 
 import tiga as tg
 from kernels import GRAPH, kernel_of
-from tiga import _message_passing
+from tiga._kernel import message_passing as _message_passing
 
 SCALE = 2.0
 SCALES = [2.0]

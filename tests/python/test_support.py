@@ -18,7 +18,7 @@ import tiga as tg
 from graph_kinds import NODES, Case, case_of, points, write_files
 from kernels import kernel_of
 from ranks import Ranks, groups
-from tiga import _devices
+from tiga._host import devices
 
 pytestmark = [pytest.mark.once, pytest.mark.cpu_only("its row for CUDA brings its own emulator")]
 
@@ -327,7 +327,7 @@ def try_cell(size, name, kind, verdict, folder, emulator):
     with pytest.MonkeyPatch.context() as patch:
         if emulator:
             patch.setenv("TIGA_TEST_EMULATOR", emulator)
-            patch.setitem(_devices._known, _devices.CPU, gpus.emulated_gpu())
+            patch.setitem(devices._known, devices.CPU, gpus.emulated_gpu())
         with case_of(kind, folder, groups.get(size)) as case:
             if verdict == "works":
                 function(case)

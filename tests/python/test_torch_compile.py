@@ -104,7 +104,7 @@ def test_a_backward_pass_keeps_its_graph_alive_and_nothing_else_does():
     x = randn(5, 2)
     f(random_graph(5, 9)[0], x)
     graph, src, dst = random_graph(5, 9)
-    y, alive = f(graph, x), weakref.ref(tg._symbolic._alive[int(graph._token)])
+    y, alive = f(graph, x), weakref.ref(tg._host.symbolic._alive[int(graph._token)])
     del graph
     gc.collect()
     assert_same_gradients(y, torch.zeros_like(x).index_add(0, dst, x[src].sin()), [x])

@@ -14,7 +14,7 @@ from tiga._command_line import doctor, draw, info, partition
 from tiga._files.options import FORMATS, OPTIONS, as_flags
 from tiga._files.reading import convert, read
 from tiga._files.stored import is_stored, load
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from tiga import _llvm
 from tiga._command_line.info import aligned
-from tiga._graph import Graph
-from tiga._message_passing import MessagePassing
+from tiga._graphs.graph import Graph
+from tiga._host import llvm
+from tiga._kernel.message_passing import MessagePassing
 from tiga._reducers.softmax import online_softmax
 
 _EXTRAS = {"files": ("pyarrow", "tqdm"), "draw": ("matplotlib", "networkx", "scipy")}
@@ -73,7 +73,7 @@ def _cuda() -> str:
 
 
 def _cache() -> str:
-    folder = _llvm.cache_directory()
+    folder = llvm.cache_directory()
     if folder is None:
         return "none, for want of a home folder; set TIGA_CACHE_DIR"
     nearest = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from tiga import _extras
 from tiga._command_line.info import sizes
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
+from tiga._host import extras
 
 MAX_NODES = 1000
 MAX_EDGES = 10_000
@@ -24,7 +24,7 @@ def draw(graph: Graph, output: Path) -> None:
             f"the graph has {sizes(graph)}, but a picture holds at most {MAX_NODES:,} nodes and "
             f"{MAX_EDGES:,} edges; draw a part of it, or use tiga info"
         )
-    _extras.require("draw", "tiga draw", "matplotlib", "networkx", "scipy")
+    extras.require("draw", "tiga draw", "matplotlib", "networkx", "scipy")
     import networkx as nx
     from matplotlib import rc_context
     from matplotlib.figure import Figure

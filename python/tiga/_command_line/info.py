@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import torch
 
-from tiga._batched_graph import BatchedGraphField
-from tiga._graph import Graph
+from tiga._batches.batched_graph import BatchedGraphField
+from tiga._graphs.graph import Graph
 
 _NAMES_SHOWN = 5
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from tiga._command_line.info import aligned, sizes
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
 from tiga.distributed import load_partition, partition_graph
 
 # An error of partition_graph starts with the name of the argument at fault.

@@ -12,9 +12,9 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from tiga._compile.operators import recorded
+from tiga._host.untransformed import untransformed
 from tiga._reducers.base import BuiltinReducer
 from tiga._reducers.members import Members
-from tiga._untransformed import untransformed
 
 # The name of a reducer's class and, for a built-in one, its settings.
 Described: TypeAlias = tuple[str, tuple[Any, ...] | None]

@@ -9,9 +9,9 @@ from torch import SymFloat, Tensor
 from torch.autograd import forward_ad
 
 from tiga import _core
-from tiga._devices import device_for
-from tiga._symbolic import SymbolicGraph, refuse_export, topology_of
-from tiga._tensors import DTYPES
+from tiga._host.devices import device_for
+from tiga._host.symbolic import SymbolicGraph, refuse_export, topology_of
+from tiga._host.tensors import DTYPES
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -10,18 +10,18 @@ from torch._higher_order_ops.wrap import dynamo_bypassing_wrapper
 from torch.compiler import is_dynamo_compiling
 from torch.utils import _pytree as pytree
 
-from tiga._arguments import Fields, route, with_offset
 from tiga._compile import marks
 from tiga._compile.replay import replayed
-from tiga._geometry.fields import as_given
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
+from tiga._kernel.arguments import Fields, route, with_offset
+from tiga._kernel.geometry_fields import as_given
 from tiga._reducers.base import BuiltinReducer
 from tiga._reducers.custom import Reducer
 from tiga._reducers.members import Members
 from tiga._reducers.state import Form, Part, State
 
 if TYPE_CHECKING:
-    from tiga._message_passing import MessagePassing
+    from tiga._kernel.message_passing import MessagePassing
 
 _KEYWORDS = ("src", "dst", "edge", "ndata")
 

@@ -12,19 +12,20 @@ from torch import Tensor, fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 
-from tiga import _core, _reference
-from tiga._arguments import Call, FieldDict, bind
+from tiga import _core
 from tiga._compile import marks
-from tiga._graph import Graph
-from tiga._message_passing import announce_fallback
+from tiga._graphs.graph import Graph
+from tiga._host.symbolic import SymbolicGraph, is_symbolic, topology_of
+from tiga._kernel import reference
+from tiga._kernel.arguments import Call, FieldDict, bind
+from tiga._kernel.message_passing import announce_fallback
+from tiga._kernel.record import record
+from tiga._kernel.variants import Variants
 from tiga._reducers.custom import Reducer
 from tiga._reducers.members import Members
 from tiga._reducers.plain import Prod
-from tiga._symbolic import SymbolicGraph, is_symbolic, topology_of
-from tiga._trace.call import record
 from tiga._trace.scope import Refusal, draw_seeds
 from tiga._trace.value import Traced
-from tiga._variants import Variants
 
 # Beside a traced value in one of these, a float that Dynamo has made a symbol stays one.
 _ARITHMETIC = frozenset(
@@ -133,13 +134,13 @@ class Replay(fx.Interpreter):
             refusal = self._located(traced)
             announce_fallback(name, _variants, refusal, call.graph)
             _require_traceable(name, call, refusal)
-            return _reference.run(call, edge_traced=False, node_traced=False)
+            return reference.run(call, edge_traced=False, node_traced=False)
         draw_seeds(traced.names, traced.arguments, traced.device.where)
         outputs = _variants.find(traced)(call.graph._topology, traced.arguments)
         if traced.eager_node is None:
             return list(outputs)
         assert traced.structure is not None
-        return _reference.run_node(call, traced.structure.unflatten(outputs), traced=False)
+        return reference.run_node(call, traced.structure.unflatten(outputs), traced=False)
 
     def _located(self, refusal: Refusal) -> Refusal:
         """With the user's line that Dynamo noted, since that code is not running now."""

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tiga import _core
 from tiga._compile.operators import define, recorded
-from tiga._symbolic import SymbolicGraph, token_for
+from tiga._host.symbolic import SymbolicGraph, token_for
 from tiga.scatter import _checks, _run, _topology
 
 # The core takes 32-bit ids where they are enough, and a program is compiled for one width.

@@ -11,7 +11,7 @@ import pyarrow as pa
 import torch
 from tqdm import tqdm
 
-from tiga import _core, _graph_topology
+from tiga import _core
 from tiga._files import matrix_market, metis
 from tiga._files.edge_list import open_edge_list
 from tiga._files.numbering import ById, ByName
@@ -20,7 +20,8 @@ from tiga._files.sections import arrays_of, bytes_of, section_of
 from tiga._files.source import Edges, Source
 from tiga._files.stored import is_stored
 from tiga._files.text import Text, open_text
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
+from tiga._host import topologies
 
 # Characters in a block. It stays in the second-level cache, and Python's share is small.
 _BLOCK = 1 << 20
@@ -37,7 +38,7 @@ def in_memory(path: str, options: Options) -> Graph:
         edges = numbering.renumber(edges)
     ends = torch.from_numpy(edges.src), torch.from_numpy(edges.dst)
     try:
-        graph = Graph(_graph_topology.from_coo(*ends, *(source.sizes or (None, None))))
+        graph = Graph(topologies.from_coo(*ends, *(source.sizes or (None, None))))
     except MemoryError as error:
         remedy = "correct the sizes" if source.sizes else "pass relabel=True to renumber the nodes"
         raise MemoryError(f"{path}: {str(error).rpartition(';')[0]}; {remedy}") from None

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tiga._files.sections import Sections
 from tiga._geometry.geometry import TENSORS, Geometry, Radius
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
 
 
 def arrays_for(geometry: Geometry) -> dict[str, Tensor]:

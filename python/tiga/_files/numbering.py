@@ -8,7 +8,7 @@ import pyarrow as pa
 import torch
 
 from tiga._files.source import Edges
-from tiga._node_names import NodeNames
+from tiga._graphs.names import NodeNames
 
 
 class ByName:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import torch
 
-from tiga._graph_arguments import as_count
+from tiga._host.ids import as_count
 
 FORMATS = ("edges", "mtx", "metis")
 _FOR_ANY_FORMAT = ("format", "encoding", "dtype")

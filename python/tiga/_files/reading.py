@@ -3,11 +3,11 @@
 import os
 from typing import Any
 
-from tiga import _extras
 from tiga._files.options import Options
 from tiga._files.sections import FilePath, as_path
-from tiga._graph import Graph
-from tiga._memory_size import as_bytes
+from tiga._graphs.graph import Graph
+from tiga._host import extras
+from tiga._host.memory_size import as_bytes
 
 _LEAST_MEMORY = 1 << 20
 
@@ -24,7 +24,7 @@ def read(path: FilePath, **options: Any) -> Graph:
     `dtype` is that of the weights.
     """
     path, checked = as_path("path", path), Options.checked(options)
-    _extras.require("files", "tg.read", "pyarrow", "tqdm")
+    extras.require("files", "tg.read", "pyarrow", "tqdm")
     from tiga._files import building
 
     return building.in_memory(path, checked)
@@ -52,7 +52,7 @@ def convert(
         raise ValueError(f"memory is {memory!r}, too little to work in; pass '1MiB' or more")
     if os.path.realpath(source) == os.path.realpath(path):
         raise ValueError(f"source and path are both {path}; store the graph under another name")
-    _extras.require("files", "tg.convert", "pyarrow", "tqdm")
+    extras.require("files", "tg.convert", "pyarrow", "tqdm")
     from tiga._files import building
 
     building.on_disk(source, path, checked, budget, bool(overwrite))

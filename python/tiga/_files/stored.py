@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from tiga import _core
-from tiga._batched_graph import BatchedGraphField
+from tiga._batches.batched_graph import BatchedGraphField
 from tiga._files.geometry import arrays_for, check_members, geometry_in
 from tiga._files.sections import FilePath, Sections, arrays_of, as_path
-from tiga._graph import Graph
-from tiga._graph_arguments import IdVector
-from tiga._graph_join import on_host, with_listed_offsets
-from tiga._node_names import NodeNames
+from tiga._graphs.graph import Graph
+from tiga._graphs.names import NodeNames
+from tiga._graphs.union import on_host, with_listed_offsets
+from tiga._host.ids import IdVector
 
 _DICTS = ("srcdata", "dstdata", "ndata", "edata", "gdata")
 _ROLES = {"src": "srcdata", "dst": "dstdata", "edge": "edata"}

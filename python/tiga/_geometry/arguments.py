@@ -10,10 +10,10 @@ import numpy.typing as npt
 import torch
 from torch import Tensor
 
-from tiga._devices import device_for
 from tiga._geometry.geometry import Geometry
-from tiga._graph_arguments import Ids, as_ids
-from tiga._untransformed import untransformed
+from tiga._host.devices import device_for
+from tiga._host.ids import Ids, as_ids
+from tiga._host.untransformed import untransformed
 
 Numbers: TypeAlias = Tensor | npt.NDArray[Any] | Sequence[Any]
 

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from tiga._capturing import capturing
-from tiga._devices import Topology
 from tiga._geometry import arguments, search
 from tiga._geometry.geometry import Geometry, Radius
 from tiga._geometry.watch import has_values
-from tiga._graph_arguments import Ids, as_count
-from tiga._untransformed import graph_break
+from tiga._host.capturing import capturing
+from tiga._host.devices import Topology
+from tiga._host.ids import Ids, as_count
+from tiga._host.untransformed import graph_break
 
 if TYPE_CHECKING:
-    from tiga._graph import Graph
+    from tiga._graphs.graph import Graph
 
 _eager = graph_break("a graph with geometry is made eagerly; make it outside, or allow the break")
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from tiga._capturing import capturing
 from tiga._geometry.watch import Watch, first_changed
-from tiga._untransformed import opaque_property
+from tiga._host.capturing import capturing
+from tiga._host.untransformed import opaque_property
 
 if TYPE_CHECKING:
     from tiga._geometry.skin import WideList

@@ -10,8 +10,8 @@ from torch import Tensor
 from tiga._geometry.geometry import Geometry, lattice_rows
 
 if TYPE_CHECKING:
-    from tiga._batched_graph import BatchedGraphField
-    from tiga._graph import Graph
+    from tiga._batches.batched_graph import BatchedGraphField
+    from tiga._graphs.graph import Graph
 
 
 def joined(graphs: Sequence["Graph"]) -> Geometry | None:

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from tiga import _core
-from tiga._devices import Gpu, Topology, device_for
 from tiga._geometry.arguments import require_cell_for_each, require_finite
 from tiga._geometry.geometry import Geometry, lattice_rows
-from tiga._tensors import DTYPES
+from tiga._host.devices import Gpu, Topology, device_for
+from tiga._host.tensors import DTYPES
 
 
 class Points:

@@ -6,11 +6,11 @@ from typing import Any
 from torch import Tensor
 
 from tiga import _core
-from tiga._devices import Topology
 from tiga._geometry.geometry import TENSORS, Geometry, Radius
 from tiga._geometry.points import Points
 from tiga._geometry.skin import WideList
-from tiga._untransformed import untransformed
+from tiga._host.devices import Topology
+from tiga._host.untransformed import untransformed
 
 
 def radius_edges(geometry: Geometry) -> tuple[Topology, Geometry]:

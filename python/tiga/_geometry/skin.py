@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from tiga import _core
-from tiga._devices import Topology
 from tiga._geometry.geometry import Radius
 from tiga._geometry.points import Points
+from tiga._host.devices import Topology
 
 # Of the cutoff: far more than rounding can hide of a movement, and nothing beside a real skin.
 _ROUNDING = 1e-6

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tiga._capturing import capturing, directly
-from tiga._untransformed import under_torch_func
+from tiga._host.capturing import capturing, directly
+from tiga._host.untransformed import under_torch_func
 
 
 class Watch(NamedTuple):

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from tiga._capturing import capturing, paused
 from tiga._core import UnsupportedError
+from tiga._host.capturing import capturing, paused
+from tiga._host.untransformed import graph_break
 from tiga._jit.capture import Capture
 from tiga._jit.modes import is_transformed
 from tiga._jit.operation import Kind, Operation
@@ -19,7 +20,6 @@ from tiga._jit.routine import Routine
 from tiga._jit.symbol import Layout, here, memory_of
 from tiga._jit.tape import Tape
 from tiga._trace.scope import user_line
-from tiga._untransformed import graph_break
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")

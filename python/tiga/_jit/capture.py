@@ -15,10 +15,9 @@ from torch.nn.parameter import is_lazy
 from torch.overrides import TorchFunctionMode
 
 from tiga import _core
-from tiga._autograd import Function, Input
-from tiga._capturing import current, paused
-from tiga._compiled import Compiled
 from tiga._core import UnsupportedError
+from tiga._host.capturing import current, paused
+from tiga._host.untransformed import graph_break
 from tiga._jit import derivative, kernel_call, queries
 from tiga._jit.call import Form
 from tiga._jit.describe import describe
@@ -28,8 +27,9 @@ from tiga._jit.probe import GIVES_NO_TENSOR
 from tiga._jit.recorder import Recorder
 from tiga._jit.surroundings import Surroundings
 from tiga._jit.symbol import Layout, Symbol, here, memory_of
+from tiga._running.autograd import Function, Input
+from tiga._running.compiled import Compiled
 from tiga._trace.value import Traced
-from tiga._untransformed import graph_break
 
 _T = TypeVar("_T")
 _PLAIN = (Tensor, torch.nn.Parameter, Symbol)
@@ -58,7 +58,7 @@ class Capture(TorchFunctionMode):
 
     @contextlib.contextmanager
     def directly(self) -> Iterator[None]:
-        """See `tiga._capturing.directly`."""
+        """See `tiga._host.capturing.directly`."""
         before, self._is_direct = self._is_direct, True
         try:
             yield

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 import torch
 
-from tiga import _devices
+from tiga._host import devices
 from tiga._jit import maths, probe
 from tiga._jit.call import Form
 from tiga._jit.operation import Operation
@@ -19,7 +19,7 @@ _OF_THE_DATA = ("DynamicOutputShapeException", "DataDependentOutputException")
 
 def settings_for(where: torch.device) -> Hashable:
     """What a call's meaning depends on, beyond its arguments."""
-    device = _devices._known.get(where)
+    device = devices._known.get(where)
     return type_settings(), torch.is_grad_enabled(), device, device and device.allows_tf32()
 
 
@@ -30,7 +30,7 @@ def describe(
 
     `counts` are as in `maths.describe`. Without them the operation is opaque.
     """
-    settings = settings_for(layouts[0].device if layouts else _devices.CPU)
+    settings = settings_for(layouts[0].device if layouts else devices.CPU)
     try:
         hash(form)
     except TypeError:

@@ -10,17 +10,17 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 from torch.utils import _pytree as pytree
 
-from tiga._capturing import capturing
-from tiga._compiled import DataflowNode
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
+from tiga._host.capturing import capturing
 from tiga._jit import inspect as views
 from tiga._jit.capture import Capture
 from tiga._jit.modes import is_transformed
 from tiga._jit.recorder import Recorder, Stage
 from tiga._jit.routine import Routine
 from tiga._jit.shortcut import Shortcut, key_of
-from tiga._trace.purity import prove_function
-from tiga._variants import remember
+from tiga._kernel.purity import prove_function
+from tiga._kernel.variants import remember
+from tiga._running.compiled import DataflowNode
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")

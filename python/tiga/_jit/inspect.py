@@ -7,12 +7,12 @@ from types import MappingProxyType
 import torch
 
 from tiga import _core
-from tiga._compiled import DataflowNode, printable
-from tiga._devices import CPU
+from tiga._host.devices import CPU
 from tiga._jit.recorder import Stage
 from tiga._jit.routine import Routine, Step
 from tiga._jit.symbol import Layout
 from tiga._jit.tape import Node
+from tiga._running.compiled import DataflowNode, printable
 
 # The operations of a step that its heading names.
 _MOST_NAMED = 12

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tiga._devices import HOST
+from tiga._host.devices import HOST
 from tiga._jit.modes import has_tangents
 from tiga._jit.routine import Routine
 

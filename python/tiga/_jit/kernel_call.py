@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from tiga import _core
-from tiga._autograd import Function, Input
-from tiga._compiled import Compiled
-from tiga._devices import Topology
+from tiga._host.devices import Topology
+from tiga._host.tensors import DTYPES
 from tiga._jit.operation import Kind, Operation
 from tiga._jit.symbol import Layout
-from tiga._tensors import DTYPES
+from tiga._running.autograd import Function, Input
+from tiga._running.compiled import Compiled
 
 
 def describe(compiled: Compiled, graph: _core.AnyGraph, inputs: Sequence[Input]) -> Operation:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from tiga import _core
-from tiga._devices import device_for
+from tiga._host.devices import device_for
 from tiga._jit import probe
 from tiga._jit.call import Form, Returns
 from tiga._jit.operation import Kind, Operation

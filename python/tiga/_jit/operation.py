@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor
 
 from tiga import _core
-from tiga._compiled import Compiled
 from tiga._jit.call import Form, Returns
 from tiga._jit.symbol import Layout
+from tiga._running.compiled import Compiled
 
 if TYPE_CHECKING:
     from tiga._jit.routine import Routine

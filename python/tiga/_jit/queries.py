@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tiga import _untransformed
+from tiga._host import untransformed
 from tiga._jit.call import Form
 from tiga._jit.symbol import here
 from tiga._trace.scope import LIBRARIES
@@ -48,7 +48,7 @@ READS = _TESTS | _CONVERSIONS | _members("__format__ __repr__ data_ptr")
 
 _PLUMBING = (
     f"{Path(__file__).parent}/",
-    _untransformed.__file__,
+    untransformed.__file__,
     *(str(Path(torch.__file__).with_name(name)) for name in ("overrides.py", "_tensor.py")),
 )
 

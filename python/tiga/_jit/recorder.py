@@ -14,8 +14,8 @@ from torch import Tensor
 from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 from torch.utils import _pytree as pytree
 
-from tiga._capturing import paused
 from tiga._core import UnsupportedError
+from tiga._host.capturing import paused
 from tiga._jit.draws import Draws
 from tiga._jit.modes import Modes, forward_mode
 from tiga._jit.operation import Kind, Operation

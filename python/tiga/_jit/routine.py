@@ -12,11 +12,12 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from tiga import _core, _devices
-from tiga._compiled import Compiled
+from tiga import _core
+from tiga._host import devices
 from tiga._jit.modes import Modes, has_tangents
 from tiga._jit.operation import Kind
-from tiga._variants import remember
+from tiga._kernel.variants import remember
+from tiga._running.compiled import Compiled
 
 if TYPE_CHECKING:
     from tiga._jit.tape import Node, Tape
@@ -25,21 +26,19 @@ if TYPE_CHECKING:
 _MAX_PROGRAMS = 4096
 
 
-def compiled_for(program: _core.Program, device: _devices.Device, exact: bool) -> Compiled:
+def compiled_for(program: _core.Program, device: devices.Device, exact: bool) -> Compiled:
     """One object for equal programs, so that they compile once and compare quickly."""
     return _interned(program, device, exact, environment())
 
 
 def environment() -> Hashable:
     """What decides how a program compiles, beyond its device."""
-    chosen = _devices.overrides
+    chosen = devices.overrides
     return os.environ.get("TIGA_SPLIT_LINEAR"), chosen.vector_bytes, chosen.without
 
 
 @functools.lru_cache(maxsize=_MAX_PROGRAMS)
-def _interned(
-    program: _core.Program, device: _devices.Device, exact: bool, _: Hashable
-) -> Compiled:
+def _interned(program: _core.Program, device: devices.Device, exact: bool, _: Hashable) -> Compiled:
     return Compiled(program, (), device, exact)
 
 

@@ -12,7 +12,7 @@ from tiga._jit.describe import settings_for
 from tiga._jit.modes import Modes
 from tiga._jit.recorder import Recorder, Stage
 from tiga._jit.routine import environment
-from tiga._trace.purity import Guards, is_immutable
+from tiga._kernel.purity import Guards, is_immutable
 
 
 def key_of(args: Sequence[Any]) -> Hashable | None:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, SupportsIndex
 import torch
 from torch import Tensor
 
-from tiga._capturing import capturing
 from tiga._core import UnsupportedError
+from tiga._host.capturing import capturing
 from tiga._jit import bodies
 from tiga._jit.iteration import pull_back
 from tiga._jit.krylov import METHODS

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch._C import _functorch
 from torch.autograd import forward_ad
 
-from tiga._untransformed import under_torch_func
+from tiga._host.untransformed import under_torch_func
 
 _AUTOGRAD: Any = torch._C._autograd
 _is_wrapper = _functorch.is_functorch_wrapped_tensor

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from tiga import _core
-from tiga._symbolic import is_symbolic
+from tiga._host.symbolic import is_symbolic
 from tiga._trace.expr import HALF_DTYPES, Expr, Untraceable, core_dtype, working_dtype
 
 # Far above any real edge() or node(), and low enough to refuse a runaway loop within a second.

@@ -5,8 +5,8 @@ from typing import SupportsIndex
 import torch
 from torch import Tensor
 
-from tiga._graph_arguments import Ids
-from tiga._hetero_graph import DEFAULT_ETYPE, DEFAULT_NTYPE, EdgeType, canonical_etype
+from tiga._graphs.hetero import DEFAULT_ETYPE, DEFAULT_NTYPE, EdgeType, canonical_etype
+from tiga._host.ids import Ids
 from tiga.distributed._ranges import Ranges, as_part, ids_within, range_of
 
 

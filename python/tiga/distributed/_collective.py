@@ -11,11 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tiga import _core, _transforms
-from tiga._autograd import Backward, Derivative, Function, Input, Mask, _will_use
-from tiga._capturing import capturing
-from tiga._compiled import Compiled
-from tiga._devices import Device
+from tiga import _core
+from tiga._host.capturing import capturing
+from tiga._host.devices import Device
+from tiga._running import transforms
+from tiga._running.autograd import Backward, Derivative, Function, Input, Mask, _will_use
+from tiga._running.compiled import Compiled
 from tiga.distributed._link import Link, digest
 
 
@@ -66,7 +67,7 @@ class _Collective(Compiled):
 def _call(
     function: Function, identity: int, part: Part, inputs: Sequence[Input]
 ) -> Sequence[Tensor]:
-    _transforms.are_needed(part, inputs)  # it refuses them on a part
+    transforms.are_needed(part, inputs)  # it refuses them on a part
     link = part.link
     serial = next(link.calls.serials)
     subject = digest(part.identity, identity, serial)
@@ -129,7 +130,7 @@ class _Exchanging(torch.autograd.Function):
             zero = torch.zeros((), dtype=dtype, device=part.link.device) if missing else None
             values.append(cotangent if zero is None else zero.expand(shape))
         arguments = [values[i] for i in backward.pick_arguments]
-        _transforms.are_needed(part, arguments)
+        transforms.are_needed(part, arguments)
         if records:
             values += _call(backward.function, digest(subject, agreed), part, arguments)
         else:

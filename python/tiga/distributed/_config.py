@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from tiga._files.sections import FilePath, as_path
-from tiga._hetero_graph import DEFAULT_ETYPE, DEFAULT_NTYPE, EdgeType
+from tiga._graphs.hetero import DEFAULT_ETYPE, DEFAULT_NTYPE, EdgeType
 from tiga.distributed._ranges import Ranges
 
 MAX_PARTS = 65_536

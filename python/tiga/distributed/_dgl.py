@@ -6,7 +6,8 @@ from pathlib import Path
 import torch
 
 from tiga import _core
-from tiga._graph import Fields, Graph
+from tiga._graphs.data import Fields
+from tiga._graphs.graph import Graph
 
 
 def read_graph(path: Path) -> Graph:

@@ -9,10 +9,11 @@ import torch.distributed as dist
 from torch import Tensor
 
 from tiga import _core
-from tiga._devices import device_named
 from tiga._files.sections import FilePath
-from tiga._graph import Fields, Graph
-from tiga._graph_topology import refuse_part
+from tiga._graphs.data import Fields
+from tiga._graphs.graph import Graph
+from tiga._host.devices import device_named
+from tiga._host.topologies import refuse_part
 from tiga.distributed._collective import Part, Split
 from tiga.distributed._geometry import take_geometry
 from tiga.distributed._link import Link, digest, served_by

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from tiga._arguments import HIDDEN
 from tiga._geometry.geometry import TENSORS, Geometry
-from tiga._graph import Fields, Graph
+from tiga._graphs.data import Fields
+from tiga._graphs.graph import Graph
+from tiga._kernel.arguments import HIDDEN
 
 _LABELS = dict.fromkeys(TENSORS, "ndata") | {"shift": "edata", "periodic": "gdata"}
 

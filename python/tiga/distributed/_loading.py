@@ -8,8 +8,9 @@ import torch
 
 from tiga._files.sections import FilePath
 from tiga._files.stored import load
-from tiga._graph import Fields, Graph
-from tiga._hetero_graph import EID, NID, EdgeType
+from tiga._graphs.data import Fields
+from tiga._graphs.graph import Graph
+from tiga._graphs.hetero import EID, NID, EdgeType
 from tiga.distributed import _dgl, _folder
 from tiga.distributed._book import RangePartitionBook
 from tiga.distributed._config import Config

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from tiga._files.sections import FilePath
-from tiga._graph import Fields
-from tiga._hetero_graph import NID
+from tiga._graphs.data import Fields
+from tiga._graphs.hetero import NID
 from tiga.distributed._config import Config
 from tiga.distributed._link import digest
 from tiga.distributed._loading import load_partition

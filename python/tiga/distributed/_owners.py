@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from tiga import _core
-from tiga._extras import require
-from tiga._graph_arguments import Ids, as_ids
+from tiga._host.extras import require
+from tiga._host.ids import Ids, as_ids
 from tiga.distributed._whole import Whole
 
 PerNode: TypeAlias = Ids | Mapping[str, Ids]

@@ -6,8 +6,8 @@ from typing import SupportsIndex, TypeAlias
 from torch import Tensor
 
 from tiga._files.sections import FilePath, as_path
-from tiga._graph import Graph
-from tiga._hetero_graph import EdgeType, HeteroGraph
+from tiga._graphs.graph import Graph
+from tiga._graphs.hetero import EdgeType, HeteroGraph
 from tiga.distributed._config import MAX_PARTS
 from tiga.distributed._folder import earlier_run
 from tiga.distributed._owners import PerNode, chosen_owners, given_owners

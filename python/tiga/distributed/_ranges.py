@@ -7,7 +7,7 @@ from typing import SupportsIndex
 import torch
 from torch import Tensor
 
-from tiga._graph_arguments import Ids, as_ids
+from tiga._host.ids import Ids, as_ids
 
 
 def as_integer(name: str, value: SupportsIndex) -> int:

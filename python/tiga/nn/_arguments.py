@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from tiga import _graph_topology
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
+from tiga._host import topologies
 from tiga._reducers import plain, spread
 
 Channels: TypeAlias = int | tuple[int, int]
@@ -130,7 +130,7 @@ def _from_edge_index(edge_index: object, num_src: int, num_dst: int) -> Graph:
         )
     names = ("edge_index[0]", "edge_index[1]", "len(x_src)", "len(x_dst)")
     src, dst = edge_index[0], edge_index[1]
-    return Graph(_graph_topology.from_coo(src, dst, num_src, num_dst, names=names))
+    return Graph(topologies.from_coo(src, dst, num_src, num_dst, names=names))
 
 
 def edge_rows(argument: str, values: object, graph: Graph, width: int) -> Tensor:

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tiga._graph import Graph
-from tiga._message_passing import MessagePassing
+from tiga._graphs.graph import Graph
+from tiga._kernel.message_passing import MessagePassing
 from tiga._reducers import softmax
 from tiga.nn import _arguments as arguments
 from tiga.nn._arguments import Channels

@@ -10,15 +10,15 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn import Parameter, init
 
-from tiga._capturing import directly
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
+from tiga._graphs.looped import looped
+from tiga._host.capturing import directly
+from tiga._host.untransformed import under_torch_func
 from tiga._reducers import plain
-from tiga._untransformed import under_torch_func
 from tiga.nn import _arguments as arguments
 from tiga.nn._arguments import Channels, Features, Size
 from tiga.nn._layer import Layer, ReduceEdges, present
 from tiga.nn._linear import linear
-from tiga.nn._loops import looped
 
 
 class GCNConv(Layer):

@@ -6,13 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
+from tiga._graphs.looped import looped
 from tiga.nn import _arguments as arguments
 from tiga.nn._arguments import Channels, Features, Size
 from tiga.nn._attention import Attended, Attention
 from tiga.nn._layer import ReduceEdges, present
 from tiga.nn._linear import glorot_, linear
-from tiga.nn._loops import looped
 
 
 class GraphAttention(Attention):

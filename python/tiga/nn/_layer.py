@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
-from tiga._graph import Graph
-from tiga._message_passing import MessagePassing
+from tiga._graphs.graph import Graph
+from tiga._kernel.message_passing import MessagePassing
 from tiga.nn._arguments import check_options
 from tiga.nn._linear import reset
 

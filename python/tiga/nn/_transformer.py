@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from tiga._graph import Graph
+from tiga._graphs.graph import Graph
 from tiga.nn import _arguments as arguments
 from tiga.nn._arguments import Channels, Features
 from tiga.nn._attention import Attended, Attention

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from tiga import _core
-from tiga._symbolic import is_symbolic
+from tiga._host.symbolic import is_symbolic
 from tiga.scatter import _checks, _layout
 from tiga.scatter._run import gathered, layout_for, recorded_whole, reduced, size_for_dynamo
 

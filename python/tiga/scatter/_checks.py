@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from tiga._graph_arguments import as_count
-from tiga._symbolic import is_symbolic
-from tiga._untransformed import untransformed
+from tiga._host.ids import as_count
+from tiga._host.symbolic import is_symbolic
+from tiga._host.untransformed import untransformed
 
 INDEX_DTYPES = (torch.int64, torch.int32)
 _SHORT_INDEX_DTYPES = (torch.int16, torch.int8, torch.uint8)

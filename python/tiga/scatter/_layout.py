@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from tiga import _core
-from tiga._symbolic import is_symbolic
-from tiga._untransformed import untransformed
+from tiga._host.symbolic import is_symbolic
+from tiga._host.untransformed import untransformed
 from tiga.scatter import _checks, _topology
 
 Shape = tuple[int, ...]

@@ -6,8 +6,8 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from tiga._devices import device_of
-from tiga._symbolic import is_symbolic
+from tiga._host.devices import device_of
+from tiga._host.symbolic import is_symbolic
 from tiga.scatter import _checks, _layout
 from tiga.scatter._programs import program
 from tiga.scatter._run import by_index, recorded_whole

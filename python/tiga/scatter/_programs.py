@@ -9,10 +9,10 @@ from collections.abc import Callable
 import torch
 
 from tiga import _core
-from tiga._compiled import Compiled
 from tiga._core import Combine, DType, Math, Value
-from tiga._devices import Device
-from tiga._tensors import DTYPES
+from tiga._host.devices import Device
+from tiga._host.tensors import DTYPES
+from tiga._running.compiled import Compiled
 
 _CORE_DTYPES = {theirs: ours for ours, theirs in DTYPES.items()}
 _WORKING = {DType.float16: DType.float32, DType.bfloat16: DType.float32, DType.bool: DType.int64}

@@ -10,10 +10,10 @@ from torch._compile import _disable_dynamo
 from torch.compiler import is_dynamo_compiling
 
 from tiga import _core
-from tiga._autograd import Input
-from tiga._devices import CPU, HOST, device_for, device_of
-from tiga._symbolic import is_symbolic, refuse_export
-from tiga._untransformed import under_torch_func
+from tiga._host.devices import CPU, HOST, device_for, device_of
+from tiga._host.symbolic import is_symbolic, refuse_export
+from tiga._host.untransformed import under_torch_func
+from tiga._running.autograd import Input
 from tiga.scatter import _checks, _layout, _topology
 from tiga.scatter._checks import INDEX_DTYPES
 from tiga.scatter._layout import Layout

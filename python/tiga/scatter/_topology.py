@@ -8,12 +8,13 @@ from typing import cast
 import torch
 from torch import Tensor, get_num_threads
 
-from tiga import _core, _graph_topology
+from tiga import _core
 from tiga._core import graph_of_index, graph_of_pointer
-from tiga._devices import HOST, device_for
-from tiga._graph_arguments import IdVector
-from tiga._symbolic import is_symbolic
-from tiga._untransformed import under_torch_func, untransformed
+from tiga._host import topologies
+from tiga._host.devices import HOST, device_for
+from tiga._host.ids import IdVector
+from tiga._host.symbolic import is_symbolic
+from tiga._host.untransformed import under_torch_func, untransformed
 from tiga.scatter._checks import slots_of
 
 
@@ -27,7 +28,7 @@ def of_index(index: Tensor, slots: int | None) -> _core.AnyGraph:
     size = slots_of(index, slots)
     count = "the largest index + 1" if slots is None else "dim_size"
     names = ("index", "index", count, count)
-    return _graph_topology.from_coo(index, index, size, size, names=names)
+    return topologies.from_coo(index, index, size, size, names=names)
 
 
 def in_given_order(index: Tensor, slots: int | None) -> _core.IndexGraph:
@@ -55,7 +56,7 @@ def of_pointer(pointer: Tensor, entries: int) -> _core.AnyGraph | None:
     if (pointer[0] != 0) | (pointer[-1] != entries) | (pointer[1:] < pointer[:-1]).any():
         return None
     slots = torch.repeat_interleave(pointer.diff(), output_size=entries)
-    return _graph_topology.from_csr(pointer, slots, None)
+    return topologies.from_csr(pointer, slots, None)
 
 
 def _symbolic(ids: Tensor, is_pointer: bool, slots: int, entries: int) -> _core.AnyGraph:

@@ -1,0 +1,1 @@
+"""Many graphs as one: the containers, joining them, and readouts."""

@@ -1,0 +1,1 @@
+"""`Graph` and `HeteroGraph`: a topology with the tensors that travel with it."""

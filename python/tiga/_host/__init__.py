@@ -1,0 +1,1 @@
+"""What the C++ library borrows from PyTorch and llvmlite: devices, memory, ids and compilers."""

@@ -1,0 +1,1 @@
+"""`MessagePassing`, and the path of one call from its arguments to a compiled program."""
