@@ -1,6 +1,7 @@
 // Programs as text.
 #include "ir/program.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace tiga::ir {
 namespace {
@@ -87,7 +88,7 @@ std::string to_string(const Program& program, Value value) {
 }
 
 std::string to_string(const Program& program) {
-  std::ostringstream out;
+  TextStream out;
   print(out, program, "");
   return out.str();
 }

@@ -1,7 +1,5 @@
 #include "support/graphviz.h"
 
-#include <sstream>
-
 #include "support/text.h"
 
 namespace tiga {
@@ -24,7 +22,7 @@ std::string escape(std::string_view text) {
 }  // namespace
 
 std::string to_dot(std::span<const Box> boxes, std::span<const std::string> titles) {
-  std::ostringstream out;
+  TextStream out;
   out << "digraph tiga {\n  node [shape=box];\n";
   std::vector<std::string> clusters(titles.size());
   for (std::size_t i = 0; i < boxes.size(); ++i) {

@@ -1,8 +1,9 @@
 // Text of nested blocks, written a line at a time.
 #pragma once
 
-#include <sstream>
 #include <string>
+
+#include "support/text.h"
 
 namespace tiga {
 
@@ -18,7 +19,7 @@ class IndentedText {
   [[nodiscard]] std::string str() const { return out_.str(); }
 
  private:
-  std::ostringstream out_;
+  TextStream out_;
   std::size_t depth_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <cstdlib>
+#include <locale>
 #include <thread>
 
 #include "api/oracle.h"
@@ -137,6 +138,23 @@ TEST(ApiKernel, ServesAnySizeAndAnyNumberFromManyThreads) {
   };
   std::vector<std::jthread> threads;
   for (const std::int64_t count : {0, 1, 50, 30'001}) threads.emplace_back(check, count);
+}
+
+TEST(ApiKernel, TheProgramsLocaleChangesNothing) {
+  struct German : std::numpunct<char> {
+    [[nodiscard]] char do_decimal_point() const override { return ','; }
+    [[nodiscard]] char do_thousands_sep() const override { return '.'; }
+    [[nodiscard]] std::string do_grouping() const override { return "\3"; }
+  };
+  const Graph graph = Graph::dense(1);
+  const Reals x(1024, 2);
+  const Inputs inputs{.edge = {{"x", {x, {1, 1024}}}}};
+  const auto scaled = on_edges([](auto& edge, auto& /*params*/) { return edge["x"] * 1234.5; });
+  Reals result(1024);
+  const std::locale before = std::locale::global({std::locale(), new German});
+  EXPECT_NO_THROW(compile(scaled, graph, inputs)(graph, inputs, {result}));
+  std::locale::global(before);
+  EXPECT_THAT(result, ::testing::Each(2469));
 }
 
 TEST(ApiKernel, NoNodesAndNoEdges) {
