@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <memory>
 #include <ranges>
 #include <span>
 #include <type_traits>
@@ -14,7 +15,7 @@
 
 #include "tiga/dtype.h"
 
-namespace tiga::v1 {
+namespace tiga::api {
 
 /// The C++ types that have a DType.
 template <typename T>
@@ -22,18 +23,14 @@ concept Element = std::same_as<T, bool> || std::same_as<T, std::uint8_t> ||
                   (std::signed_integral<T> && sizeof(T) <= 8) || std::same_as<T, float> ||
                   std::same_as<T, double>;
 
-template <Element T>
-constexpr DType dtype_of() {
-  if (std::same_as<T, bool>) return DType::Bool;
-  if (std::same_as<T, std::uint8_t>) return DType::U8;
-  if (std::floating_point<T>) return sizeof(T) == 4 ? DType::F32 : DType::F64;
-  return std::array{DType::I8, DType::I16, DType::I32, DType::I64}[std::countr_zero(sizeof(T))];
-}
-
 /// A span, or a named vector or array. A temporary vector would not outlive its view.
 template <typename Range>
 concept Elements = std::ranges::contiguous_range<Range> && std::ranges::borrowed_range<Range> &&
                    Element<std::ranges::range_value_t<Range>>;
+
+template <typename Range>
+concept MutableElements =
+    Elements<Range> && std::ranges::output_range<Range, std::ranges::range_value_t<Range>>;
 
 template <typename T>
 concept Number = std::is_arithmetic_v<T>;
@@ -42,6 +39,18 @@ concept Number = std::is_arithmetic_v<T>;
 template <Number T>
 using Widened = std::conditional_t<std::floating_point<T>, double,
                                    std::conditional_t<std::same_as<T, bool>, bool, std::int64_t>>;
+
+}  // namespace tiga::api
+
+namespace tiga::v1 {
+
+template <api::Element T>
+constexpr DType dtype_of() {
+  if (std::same_as<T, bool>) return DType::Bool;
+  if (std::same_as<T, std::uint8_t>) return DType::U8;
+  if (std::floating_point<T>) return sizeof(T) == 4 ? DType::F32 : DType::F64;
+  return std::array{DType::I8, DType::I16, DType::I32, DType::I64}[std::countr_zero(sizeof(T))];
+}
 
 /// The extents of an array's axes.
 class Shape {
@@ -57,7 +66,8 @@ class Shape {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] const_iterator begin() const { return extents_.data(); }
   [[nodiscard]] const_iterator end() const { return begin() + size_; }
-  std::int64_t operator[](std::size_t axis) const { return extents_.at(axis); }
+  /// An axis that it lacks is an index error.
+  std::int64_t operator[](std::size_t axis) const;
   bool operator==(const Shape&) const = default;
 
  private:
@@ -72,20 +82,21 @@ class Shape {
 class Array {
  public:
   /// Of one axis.
-  template <Elements Range>
+  template <api::Elements Range>
   Array(Range&& elements) : Array(elements, {std::ranges::ssize(elements)}) {}
   /// The shape must hold exactly these elements.
-  template <Elements Range>
+  template <api::Elements Range>
   Array(Range&& elements, const Shape& shape)
       : Array(std::ranges::data(elements), dtype_of<std::ranges::range_value_t<Range>>(), shape) {
     require_size(std::ranges::ssize(elements));
   }
   /// For half floats, and other libraries' tensors. Nothing can check that the memory is there.
-  Array(const void* data, DType dtype, const Shape& shape);
+  /// The view and its copies keep `owner` alive.
+  Array(const void* data, DType dtype, const Shape& shape, std::shared_ptr<const void> owner = {});
   /// A number, with no axes. This one view holds its own element.
-  template <Number T>
-  Array(T number) : dtype_(dtype_of<Widened<T>>()) {
-    const auto widened = static_cast<Widened<T>>(number);
+  template <api::Number T>
+  Array(T number) : dtype_(dtype_of<api::Widened<T>>()) {
+    const auto widened = static_cast<api::Widened<T>>(number);
     std::memcpy(number_.data(), &widened, sizeof widened);
   }
 
@@ -96,7 +107,7 @@ class Array {
   [[nodiscard]] std::int64_t size() const { return size_; }
 
   /// The elements, which must be of this type.
-  template <Element T>
+  template <api::Element T>
   [[nodiscard]] std::span<const T> as() const {
     require_dtype(dtype_of<T>());
     return {static_cast<const T*>(data()), static_cast<std::size_t>(size_)};
@@ -107,22 +118,19 @@ class Array {
   void require_dtype(DType dtype) const;
 
   const void* data_ = nullptr;
+  std::shared_ptr<const void> owner_;
   alignas(8) std::array<std::byte, 8> number_{};
   Shape shape_;
   std::int64_t size_ = 1;
   DType dtype_;
 };
 
-template <typename Range>
-concept MutableElements =
-    Elements<Range> && std::ranges::output_range<Range, std::ranges::range_value_t<Range>>;
-
 /// One to be written.
 class MutableArray : public Array {
  public:
-  template <MutableElements Range>
+  template <api::MutableElements Range>
   MutableArray(Range&& elements) : Array(elements) {}
-  template <MutableElements Range>
+  template <api::MutableElements Range>
   MutableArray(Range&& elements, const Shape& shape) : Array(elements, shape) {}
   MutableArray(void* data, DType dtype, const Shape& shape) : Array(data, dtype, shape) {}
 };

@@ -27,7 +27,7 @@ class Graph : public api::Handle<api::Topology> {
   // These four store no edges.
 
   /// Each node of a row-major grid receives from its coordinates plus each offset, in that order.
-  /// `periodic` has a flag for each axis, or none. `edge["offset"]` is an edge's offset.
+  /// `periodic` has a flag for each axis, or one for all. `edge["offset"]` is an edge's offset.
   static Graph stencil(const std::vector<std::int64_t>& dims,
                        const std::vector<std::vector<std::int64_t>>& offsets,
                        const std::vector<bool>& periodic = {});
@@ -49,7 +49,7 @@ class Graph : public api::Handle<api::Topology> {
   [[nodiscard]] Graph transpose() const;
 
   /// The stored fields of a loaded graph, by Python's names for their dicts. Each is a view of the
-  /// file, and lasts as long as the graph or a copy of it.
+  /// file, and keeps it mapped.
   [[nodiscard]] Array ndata(std::string_view name) const;
   [[nodiscard]] Array srcdata(std::string_view name) const;
   [[nodiscard]] Array dstdata(std::string_view name) const;

@@ -2,7 +2,8 @@
 //
 // Values follow PyTorch. A field has a *row axis*, 0, with a row for each edge or node; a parameter
 // has none. Shapes broadcast from the right, but never the row axis against a feature axis. Types
-// promote, and a number takes the type of the field beside it.
+// promote, and a number takes the type of the field beside it; beside integers a real one is
+// float32. Any value with no axes counts as a number.
 #pragma once
 
 #include <string_view>
@@ -17,9 +18,9 @@ class Value : public api::Handle<api::Traced> {
  public:
   using Handle::Handle;
   /// A constant of the program. A number that changes between calls is a parameter instead.
-  template <Number T>
+  template <api::Number T>
   Value(T number)  // NOLINT(misc-explicit-constructor)
-      : Value(constant(static_cast<Widened<T>>(number))) {}
+      : Value(constant(static_cast<api::Widened<T>>(number))) {}
 
   [[nodiscard]] DType dtype() const;
   /// The row axis has the extent -1: a kernel serves graphs of any size.
@@ -72,6 +73,11 @@ Value operator-(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);
 /// Integers are divided as floats.
 Value operator/(const Value& a, const Value& b);
+
+inline Value& operator+=(Value& a, const Value& b) { return a = a + b; }
+inline Value& operator-=(Value& a, const Value& b) { return a = a - b; }
+inline Value& operator*=(Value& a, const Value& b) { return a = a * b; }
+inline Value& operator/=(Value& a, const Value& b) { return a = a / b; }
 
 Value operator==(const Value& a, const Value& b);
 Value operator!=(const Value& a, const Value& b);

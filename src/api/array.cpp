@@ -25,8 +25,16 @@ Shape::Shape(std::span<const std::int64_t> extents) : size_(extents.size()) {
   std::ranges::copy(extents, extents_.begin());
 }
 
-Array::Array(const void* data, DType dtype, const Shape& shape)
-    : data_(data), shape_(shape), dtype_(dtype) {
+std::int64_t Shape::operator[](std::size_t axis) const {
+  if (axis >= size_) {
+    fail(ErrorKind::Index, "the shape ", ir::describe_shape(*this), " has no axis ",
+         static_cast<std::int64_t>(axis), "; count from 0, up to its size()");
+  }
+  return extents_[axis];
+}
+
+Array::Array(const void* data, DType dtype, const Shape& shape, std::shared_ptr<const void> owner)
+    : data_(data), owner_(std::move(owner)), shape_(shape), dtype_(dtype) {
   const std::int64_t item_bytes = size_of(dtype);
   std::int64_t bytes = item_bytes;
   for (const std::int64_t extent : shape) {

@@ -23,6 +23,10 @@ Value truth_of(const Value& x) {
   return x.impl().scope ? x.to(DType::Bool) : x.impl().number.as_real() != 0;
 }
 
+bool are_masks(const Value& a, const Value& b) {
+  return a.dtype() == DType::Bool && b.dtype() == DType::Bool;
+}
+
 Value power_by_products(const Value& base, int exponent) {
   if (exponent == 1) return base;
   const Value half = power_by_products(base, exponent / 2);
@@ -32,9 +36,13 @@ Value power_by_products(const Value& base, int exponent) {
 }  // namespace
 
 Value operator-(const Value& x) { return elementwise(Math::Neg, {x}); }
-Value operator+(const Value& a, const Value& b) { return elementwise(Math::Add, {a, b}); }
+Value operator+(const Value& a, const Value& b) {
+  return elementwise(are_masks(a, b) ? Math::Or : Math::Add, {a, b});
+}
 Value operator-(const Value& a, const Value& b) { return elementwise(Math::Sub, {a, b}); }
-Value operator*(const Value& a, const Value& b) { return elementwise(Math::Mul, {a, b}); }
+Value operator*(const Value& a, const Value& b) {
+  return elementwise(are_masks(a, b) ? Math::And : Math::Mul, {a, b});
+}
 Value operator/(const Value& a, const Value& b) { return real_function(Math::Div, {a, b}); }
 
 Value operator==(const Value& a, const Value& b) { return elementwise(Math::Equal, {a, b}); }
@@ -103,6 +111,9 @@ Value silu(const Value& x) { return x * sigmoid(x); }
 Value elu(const Value& x, const Value& alpha) {
   return where(x > 0, x, expm1(where(x > 0, 0, x)) * alpha);
 }
-Value softplus(const Value& x) { return where(x > 0, x, 0) + log1p(exp(where(x > 0, -x, x))); }
+Value softplus(const Value& x) {
+  const Value real = api::floating(x);
+  return where(real > 0, real, 0) + log1p(exp(where(real > 0, -real, real)));
+}
 
 }  // namespace tiga::v1

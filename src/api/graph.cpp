@@ -55,8 +55,10 @@ v1::Array stored_field(const Topology& topology, std::string_view group, std::st
          "']; only one from Graph::load has stored fields");
   }
   const io::MappedFile& file = *topology.file;
-  if (const io::Section* section = file.find(group, name))
-    return {file.contents(*section).data(), dtype_in(file, *section), v1::Shape(section->shape)};
+  if (const io::Section* section = file.find(group, name)) {
+    return {file.contents(*section).data(), dtype_in(file, *section), v1::Shape(section->shape),
+            topology.file};
+  }
 
   std::vector<std::string> others;
   for (const io::Section& section : file.directory().sections) {
@@ -93,8 +95,9 @@ Graph Graph::from_coo(const Array& src, const Array& dst, Count num_src, Count n
 Graph Graph::stencil(const std::vector<std::int64_t>& dims,
                      const std::vector<std::vector<std::int64_t>>& offsets,
                      const std::vector<bool>& periodic) {
-  return api::share_graph(ImplicitGraph::from_stencil(
-      {dims, offsets, periodic.empty() ? std::vector<bool>(dims.size()) : periodic}));
+  const std::vector<bool> for_all(dims.size(), !periodic.empty() && periodic[0]);
+  return api::share_graph(
+      ImplicitGraph::from_stencil({dims, offsets, periodic.size() > 1 ? periodic : for_all}));
 }
 
 Graph Graph::dense(std::int64_t num_src, Count num_dst) {

@@ -38,6 +38,7 @@ TEST_F(ApiErrors, ArraysAndGraphs) {
   EXPECT_REFUSED(Array(six, {1L << 62, 8}), Value, "no array has the shape");
   EXPECT_REFUSED(Array(two, {1, 1, 1, 1, 1, 1, 1, 1, 2}), Value, "has more than 8 axes");
   EXPECT_REFUSED(Array(nullptr, DType::F32, {2}), Value, "pass memory that is aligned for float32");
+  EXPECT_REFUSED(Shape({2, 3})[2], Index, "the shape (2, 3) has no axis 2");
   EXPECT_REFUSED(Array(two).as<float>(), Type, "an array of float64 was read as float32");
   EXPECT_REFUSED(Graph::from_coo(ids, ids, 3, 8), Value, "src[3] is 7");
   EXPECT_REFUSED(Graph::from_coo(ids, four), Type, "dst has dtype float64");

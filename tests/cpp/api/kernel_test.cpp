@@ -171,6 +171,8 @@ TEST(ApiGraph, GeneratedKinds) {
   EXPECT_THAT(summed_on(Graph::triangular(4).transpose(), x), ElementsAre(1111, 1110, 1100, 1000));
   EXPECT_THAT(summed_on(Graph::cu_seqlens(bounds), x), ElementsAre(1, 10, 110, 1110));
   EXPECT_THAT(summed_on(Graph::stencil({4}, {{1}}, {true}), x), ElementsAre(10, 100, 1000, 1));
+  EXPECT_THAT(summed_on(Graph::stencil({2, 2}, {{1, 1}}, {true}), x),
+              ElementsAre(1000, 100, 10, 1));
 
   const Graph line = Graph::stencil({4}, {{-1}, {1}});
   const MessagePassing slope{.edge = [](auto& src, auto& /*dst*/, auto& edge) {
@@ -179,6 +181,11 @@ TEST(ApiGraph, GeneratedKinds) {
   Reals result(4);
   compile(slope, line, {.src = {{"x", x}}})(line, {.src = {{"x", x}}}, {result});
   EXPECT_THAT(result, ElementsAre(10, 99, 990, -100));
+}
+
+TEST(ApiGraph, AStoredFieldOutlivesItsGraph) {
+  const Array label = Graph::load(STORED_GRAPH).gdata("label");
+  EXPECT_THAT(label.as<std::int64_t>(), ElementsAre(7));
 }
 
 TEST(ApiGraph, LoadsWhatPythonSaved) {

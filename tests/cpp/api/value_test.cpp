@@ -153,5 +153,23 @@ TEST(ApiValue, DetachStopsTheGradientAndALengthOfZeroHasNone) {
   EXPECT_THAT(dx, is_near({0, 0, 0.6, 0.8}));
 }
 
+TEST(ApiValue, MasksBytesAndCompoundAssignment) {
+  const Graph graph = Graph::dense(3, 1);
+  const std::vector<std::uint8_t> bytes{0, 1, 2};
+  const Inputs inputs{.edge = {{"n", bytes}}};
+  const auto program = on_edges([](auto& edge, auto& /*params*/) {
+    const Value n = edge["n"];
+    Value total = softplus(n);
+    total += (n > 0) * (n < 2);
+    total -= (n > 0) + (n < 2);
+    total *= 6;
+    return total /= 3;
+  });
+  std::vector<float> result(3);
+  compile(program, graph, inputs)(graph, inputs, {result});
+  const auto exact = [](double n) { return 2 * std::log1p(std::exp(n)); };
+  EXPECT_THAT(result, is_near({exact(0) - 2, exact(1), exact(2) - 2}, 1e-5));
+}
+
 }  // namespace
 }  // namespace tiga::api_testing
