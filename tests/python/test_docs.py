@@ -94,10 +94,19 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(target)
 
 
+def test_the_source_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([\w/]+\.(?:py|h|cpp|cu))`", (ROOT / "docs/architecture.md").read_text())
+    folders = ("src", "python", "tests", "tools")
+    files = [str(path) for folder in folders for path in (ROOT / folder).rglob("*.*")]
+    assert named
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
+
+
 def test_reference_has_every_public_name():
     reference = (ROOT / "docs/api.md").read_text()
     kinds = (tg.Graph, tg.HeteroGraph, tg.MessagePassing, tg.distributed.RangePartitionBook)
     members = [name for kind in kinds for name in vars(kind)]
-    names = [*tg.__all__, *tg.nn.__all__, *tg.scatter.__all__, *tg.distributed.__all__, *members]
+    modules = (tg, tg.nn, tg.scatter, tg.stencil, tg.distributed)
+    names = [*(name for module in modules for name in module.__all__), *members]
     public = [name for name in names if not name.startswith("_")]
     assert [name for name in public if not re.search(rf"[`.]{name}[`(]", reference)] == []
