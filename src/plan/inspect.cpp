@@ -85,7 +85,7 @@ std::string explain(const Plan& plan, std::span<const std::string> names,
     return cat(label_of(program, value, names), " (", to_string(program.sets(), type), ", ",
                format_bytes(bytes), ")");
   };
-  std::ostringstream out;
+  TextStream out;
   const auto line = [&](std::string_view heading, const std::string& text) {
     if (!text.empty()) out << "  " << heading << ": " << text << "\n";
   };

@@ -77,7 +77,7 @@ std::string to_string(const Plan& plan) {
   const auto list = [](const std::vector<Value>& values) {
     return join(values, ", ", [](Value value) { return to_string(value); });
   };
-  std::ostringstream out;
+  TextStream out;
   for (std::size_t i = 0; i < plan.steps.size(); ++i) {
     const Step& step = plan.steps[i];
     out << title_of(plan, i) << "\n";
