@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "cuda/strands.h"
 #include "support/arithmetic.h"
 #include "support/text.h"
 
@@ -197,9 +198,9 @@ Division::Share Division::share_of(std::int64_t size) const {
 
 std::vector<Access> Division::part_of(const std::vector<Access>& terms) const {
   const std::int64_t count = std::ssize(terms);
-  if (parts == 1 || count <= kNarrow || count % parts != 0 || terms[0].view.strides[1] != 0)
-    return {};
-  const std::int64_t lanes = std::gcd(count / parts, kNarrow);
+  const Strands strands(count);
+  if (parts == 1 || parts > strands.count || terms[0].view.strides[1] != 0) return {};
+  const std::int64_t lanes = strands.run(parts);
   std::vector<Access> own;
   for (std::int64_t i = 0; i < count; ++i) {
     if (i / lanes % parts != 0) continue;

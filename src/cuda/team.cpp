@@ -21,16 +21,19 @@ void Team::sync() const {
 }
 
 Val Team::combine(Math math, Val value, int lanes) const {
-  Builder& b = rank.builder();
-  for (int distance = 1; distance < lanes; distance *= 2) {
-    Vals others;
-    for (int lane = 0; lane < value.lanes(); ++lane) {
-      others.push_back(b.intrinsic("exchange", {mask, b.extract(value, lane), mask.with(distance)},
-                                   {value.dtype()}));
-    }
-    value = value.apply(math, b.pack(others));
-  }
+  for (int distance = 1; distance < lanes; distance *= 2)
+    value = combine_pairs(math, value, distance);
   return value;
+}
+
+Val Team::combine_pairs(Math math, Val value, int distance) const {
+  Builder& b = rank.builder();
+  Vals others;
+  for (int lane = 0; lane < value.lanes(); ++lane) {
+    others.push_back(b.intrinsic("exchange", {mask, b.extract(value, lane), mask.with(distance)},
+                                 {value.dtype()}));
+  }
+  return value.apply(math, b.pack(others));
 }
 
 Team Team::part(int lanes) const {

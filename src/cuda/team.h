@@ -37,6 +37,8 @@ struct Team {
   void sync() const;
   /// Combines `value` over each aligned run of `lanes` lanes, all of which get the result.
   [[nodiscard]] Val combine(Math math, Val value, int lanes) const;
+  /// One round of that: with the lane whose number differs in the bit `distance`.
+  [[nodiscard]] Val combine_pairs(Math math, Val value, int distance) const;
   /// This thread's team, when this one is cut into teams of `lanes` lanes.
   [[nodiscard]] Team part(int lanes) const;
   /// The same team, with a rank that the compiler cannot connect to this one's. Otherwise it moves

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cuda/strands.h"
+
 namespace tiga::cuda {
 namespace {
 
@@ -71,11 +73,11 @@ class ThreadRows::EdgeLanes final : public Lanes {
   }
 
   Val fold(ir::Combine combine, const std::vector<Access>& terms) override {
-    Val sum;
-    for (const Access& term : owner_.division_.part_of(terms))
-      sum = evaluator.accumulate(combine, sum, term);
-    if (!sum.present()) return sum;
-    return frame_.team.combine(ir::math_of(combine), sum, owner_.division_.parts);
+    const Strands strands(std::ssize(terms));
+    const std::vector<Access> own = owner_.division_.part_of(terms);
+    if (own.empty()) return strands.add(evaluator, combine, terms);
+    return strands.finish(frame_.team, combine, strands.add(evaluator, combine, own),
+                          owner_.division_.parts);
   }
 
   Val ids() override { return edge_.id; }
