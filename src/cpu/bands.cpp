@@ -208,36 +208,76 @@ class BandScheduler {
   ir::PerValue<bool> varies_;
 };
 
+/// What bands can do with each value of a traversal.
+class Suitability {
+ public:
+  Suitability(const ir::Program& program, const plan::Step& step)
+      : program_(program),
+        step_(step),
+        edges_(program.sets().edges(step.map)),
+        widest_(program.sets().relation(step.map).form == ir::Form::Stencil ? kWidestOnStencil
+                                                                            : kWidestValue) {}
+
+  [[nodiscard]] bool is_on_edges(Value value) const {
+    return program_.type(value).domain == edges_;
+  }
+
+  [[nodiscard]] bool reads(Value value) const {
+    return program_.type(value).size() > 0 && suits_memory(value);
+  }
+  [[nodiscard]] bool writes(Value value) const {
+    return !is_on_edges(value) || suits_memory(value);
+  }
+
+  [[nodiscard]] bool computes(Value value) const {
+    const ir::Node& node = program_[value];
+    if (node.type.size() == 0 || node.op == Op::Scan || step_.scatters(node)) return false;
+    if (node.op == Op::Gram || node.op == Op::TableSum) return !is_on_edges(node.operands[0]);
+    if (node.op == Op::Reduce) return node.type.size() <= widest_;
+    return !is_on_edges(value) || (node.op != Op::Product && node.type.size() <= kWidestValue);
+  }
+
+ private:
+  [[nodiscard]] bool suits_memory(Value value) const {
+    const ir::Type& type = program_.type(value);
+    if (type.domain == ir::kUniform || program_[value].op == Op::Offset) return true;
+    return type.size() <= std::min(widest_, is_on_edges(value) ? kWidestEdgeField : widest_);
+  }
+
+  const ir::Program& program_;
+  const plan::Step& step_;
+  ir::Domain edges_;
+  std::int64_t widest_;
+};
+
 }  // namespace
 
 bool suits_bands(const ir::Program& program, const plan::Step& step) {
   if (step.kind != plan::StepKind::Traversal) return false;
-  const ir::Form form = program.sets().relation(step.map).form;
-  if (form == ir::Form::Stored) return false;
-  const ir::Domain edges = program.sets().edges(step.map);
-  const std::int64_t widest = form == ir::Form::Stencil ? kWidestOnStencil : kWidestValue;
-  const auto suits_memory = [&](Value value) {
-    const ir::Type& type = program.type(value);
-    if (type.domain == ir::kUniform || program[value].op == Op::Offset) return true;
-    return type.size() <= std::min(widest, type.domain == edges ? kWidestEdgeField : widest);
-  };
-  const auto suits_work = [&](Value value) {
-    const ir::Node& node = program[value];
-    if (node.type.size() == 0 || node.op == Op::Scan || step.scatters(node)) return false;
-    if (node.op == Op::Gram || node.op == Op::TableSum)
-      return program.type(node.operands[0]).domain != edges;
-    if (node.op == Op::Reduce) return node.type.size() <= widest;
-    return node.type.domain != edges ||
-           (node.op != Op::Product && node.type.size() <= kWidestValue);
-  };
-  const auto is_empty = [&](Value value) { return program.type(value).size() == 0; };
-  const auto suits_result = [&](Value value) {
-    return program.type(value).domain != edges || suits_memory(value);
-  };
-  return std::ranges::none_of(step.reads, is_empty) &&
-         std::ranges::all_of(step.reads, suits_memory) &&
-         std::ranges::all_of(step.computes, suits_work) &&
-         std::ranges::all_of(step.writes, suits_result);
+  if (program.sets().relation(step.map).form == ir::Form::Stored) return false;
+  const Suitability bands(program, step);
+  return std::ranges::all_of(step.reads, [&](Value x) { return bands.reads(x); }) &&
+         std::ranges::all_of(step.computes, [&](Value x) { return bands.computes(x); }) &&
+         std::ranges::all_of(step.writes, [&](Value x) { return bands.writes(x); });
+}
+
+std::vector<Value> values_for_bands(const ir::Program& program, const plan::Step& step) {
+  const Suitability bands(program, step);
+  std::set<Value> barred;
+  for (const Value value : step.reads) {
+    if (!bands.reads(value)) barred.insert(value);
+  }
+  const auto is_barred = [&](Value value) { return barred.contains(value); };
+  std::vector<Value> values;
+  for (const Value value : step.computes) {
+    if (!bands.is_on_edges(value)) continue;
+    if (bands.computes(value) && std::ranges::none_of(program[value].operands, is_barred)) {
+      values.push_back(value);
+    } else {
+      barred.insert(value);
+    }
+  }
+  return values;
 }
 
 Schedule schedule_bands(const plan::Plan& plan, const plan::Step& step, const Target& target) {

@@ -15,9 +15,15 @@ namespace tiga::cpu {
 
 /// The rows of any band divide this.
 inline constexpr std::int64_t kTallestBand = 64;
+/// Wide values repay bands from this many edges a row. For 8 heads of 64, bands lose by half at 16
+/// and are just ahead at 64.
+inline constexpr std::int64_t kLeastWideDegree = 48;
 
 /// Whether a step can go by bands, and gains from it.
 bool suits_bands(const ir::Program& program, const plan::Step& step);
+
+/// The values that a traversal computes on edges and that some other step might compute by bands.
+std::vector<ir::Value> values_for_bands(const ir::Program& program, const plan::Step& step);
 
 Schedule schedule_bands(const plan::Plan& plan, const plan::Step& step, const Target& target);
 

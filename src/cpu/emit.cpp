@@ -66,6 +66,7 @@ class FeatureFold {
     for (const std::size_t axis : all_axes(stage.space)) {
       (stage.sinks[0].to.strides[axis] == 0 ? folded_ : kept_).push_back(axis);
     }
+    term_lanes_ = frame.ordered.contains(stage.sinks[0].stored) ? 1 : frame.machine.lanes;
   }
 
   void emit() const {
@@ -74,7 +75,7 @@ class FeatureFold {
     for_each_strip(frame_.builder(), strips, [&](std::span<const Point> results) {
       const int inner = std::max(unroll / static_cast<int>(results.size()), 2);
       store(results,
-            fold_strips(frame_.builder(), {stage_.space, folded_, frame_.machine.lanes, inner},
+            fold_strips(frame_.builder(), {stage_.space, folded_, term_lanes_, inner},
                         start(results), [&](std::span<const Point> terms, const Vals& sums) {
                           return add(results, terms, sums);
                         }));
@@ -83,7 +84,9 @@ class FeatureFold {
 
  private:
   /// Whether the lanes run along a folded axis, and so must be combined at the end.
-  [[nodiscard]] bool is_horizontal() const { return folded_.back() + 1 == stage_.space.size(); }
+  [[nodiscard]] bool is_horizontal() const {
+    return term_lanes_ > 1 && folded_.back() + 1 == stage_.space.size();
+  }
   [[nodiscard]] ir::Combine combine_of(const Sink& sink) const {
     return frame_.program[sink.stored].attrs.combine;
   }
@@ -150,14 +153,21 @@ class FeatureFold {
   Val slot_;
   std::set<ir::Value>& fetched_;
   std::vector<std::size_t> kept_, folded_;
+  int term_lanes_;
 };
 
 void emit_fold_features(Frame& frame, const Stage& stage) {
   kernel::Builder& b = frame.builder();
-  std::set<ir::Value> fetched;
-  b.loop(b.index(0), frame.block.count, 1,
-         [&](Val slot) { FeatureFold(frame, stage, slot, fetched).emit(); });
-  frame.fetched.merge(fetched);
+  for (const bool ordered : {false, true}) {
+    Stage part = stage;
+    std::erase_if(part.sinks,
+                  [&](const Sink& sink) { return frame.ordered.contains(sink.stored) != ordered; });
+    if (part.sinks.empty()) continue;
+    std::set<ir::Value> fetched;
+    b.loop(b.index(0), frame.block.count, 1,
+           [&](Val slot) { FeatureFold(frame, part, slot, fetched).emit(); });
+    frame.fetched.merge(fetched);
+  }
 }
 
 void emit_copy_scalars(const Frame& frame, const Sink& sink) {

@@ -27,6 +27,8 @@ struct Frame : kernel::Frame {
   std::set<ir::Value> fetched;
   /// False for edges in the order given, whose outlets then have an item for every row.
   bool has_rows = true;
+  /// Feature folds that add their terms one by one.
+  std::set<ir::Value> ordered;
 };
 
 /// Lanes that compute with the target's vectors, and report a failed check to the worker.

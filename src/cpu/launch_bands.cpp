@@ -14,9 +14,7 @@ constexpr std::int64_t kBandWork = 32768;
 /// A pair in a band costs about this many times less than a listed edge.
 constexpr std::int64_t kMostPairsAnEdge = 8;
 /// Beyond this cost a listed edge fills its vectors too, and a band's rows take long to transpose.
-/// For 8 heads of 64, bands lose by half at 16 edges a row and are just ahead at 64.
 constexpr ir::Cost kWideCost = 512;
-constexpr std::int64_t kLeastWideDegree = 48;
 
 }  // namespace
 

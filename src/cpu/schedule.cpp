@@ -11,8 +11,11 @@ using ir::Value;
 
 class Scheduler {
  public:
-  Scheduler(const ir::Program& program, const plan::Step& step, const Target& target)
-      : e_(program, step, target, EdgeOrder::ByRow), b_(e_.b), ports_(e_.ports) {}
+  Scheduler(const ir::Program& program, const plan::Step& step, const Target& target,
+            std::set<Value> ordered)
+      : e_(program, step, target, EdgeOrder::ByRow), b_(e_.b), ports_(e_.ports) {
+    e_.ordered = std::move(ordered);
+  }
 
   Schedule run() && {
     if (e_.step.domain == ir::kUniform) {
@@ -96,8 +99,9 @@ ir::Cost cost_of(const ir::Program& program, const plan::Step& step) {
   return cost;
 }
 
-Schedule schedule(const plan::Plan& plan, const plan::Step& step, const Target& target) {
-  return Scheduler(plan.program, step, target).run();
+Schedule schedule(const plan::Plan& plan, const plan::Step& step, const Target& target,
+                  std::set<Value> ordered) {
+  return Scheduler(plan.program, step, target, std::move(ordered)).run();
 }
 
 }  // namespace tiga::cpu

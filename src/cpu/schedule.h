@@ -7,6 +7,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "cpu/target.h"
 #include "ir/cost.h"
@@ -55,6 +56,8 @@ struct Schedule {
 /// What `Needs::cost` will be.
 ir::Cost cost_of(const ir::Program& program, const plan::Step& step);
 
-Schedule schedule(const plan::Plan& plan, const plan::Step& step, const Target& target);
+/// The feature folds in `ordered` add their terms one by one, as bands do.
+Schedule schedule(const plan::Plan& plan, const plan::Step& step, const Target& target,
+                  std::set<ir::Value> ordered = {});
 
 }  // namespace tiga::cpu

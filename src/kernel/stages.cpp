@@ -15,8 +15,6 @@ using namespace ir;
 constexpr int kCheap = 2;
 /// Costs saturate here; they are sums over trees, which shared values make exponential.
 constexpr int kHeavy = 1000;
-/// A fold over this many elements is unrolled, with no horizontal step.
-constexpr std::int64_t kShortFold = 4;
 /// Expressions are emitted by recursion, and are cut at this depth.
 constexpr int kMaxDepth = 64;
 

@@ -7,6 +7,9 @@
 
 namespace tiga::kernel {
 
+/// A fold over this many elements is unrolled, with no horizontal step.
+inline constexpr std::int64_t kShortFold = 4;
+
 enum class GoalKind : std::uint8_t {
   Write,   ///< `source` goes to memory.
   Rows,    ///< It is combined over each row.

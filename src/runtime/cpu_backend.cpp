@@ -1,12 +1,14 @@
 #include "runtime/cpu_backend.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <ranges>
 #include <typeinfo>
 #include <utility>
 
 #include "cpu/bands.h"
+#include "cpu/fold_order.h"
 #include "cpu/launch.h"
 #include "cpu/launch_bands.h"
 #include "cpu/launch_listing.h"
@@ -142,6 +144,7 @@ class CpuKernels final : public DeviceKernels {
       cost_ += steps_[i].cost = cpu::cost_of(plan.program, plan.steps[i]);
       steps_[i].can_walk = goes_row_by_row(plan.program, plan.steps[i]);
       steps_[i].suits_bands = cpu::suits_bands(plan.program, plan.steps[i]);
+      steps_[i].folds = {plan.program, plan.steps[i]};
       steps_[i].reduced_bytes = reduced_bytes(plan.program, plan.steps[i]);
     }
   }
@@ -168,7 +171,7 @@ class CpuKernels final : public DeviceKernels {
       if (plan.steps[i].is_rival && !portion.rows->is_local) {
         cpu::launch(std::exchange(sweeps, {}), call.host().workers());
       }
-      sweeps.push_back(prepare(call, plan.steps[i], by_row(plan, i), portion));
+      sweeps.push_back(prepare(call, plan.steps[i], by_row(call, i), portion));
     }
     cpu::launch(sweeps, call.host().workers());
   }
@@ -193,7 +196,10 @@ class CpuKernels final : public DeviceKernels {
     bool can_walk = false, suits_bands = false;
     std::int64_t reduced_bytes = 0;
     ir::Cost cost = 0;
-    Lazy<CompiledStep> by_row, walking, by_bands;
+    cpu::EdgeFolds folds;
+    /// For each choice of ordered folds.
+    std::array<Lazy<CompiledStep>, 3> by_row;
+    Lazy<CompiledStep> walking, by_bands;
   };
 
   void run_sweeps(Call& call, std::size_t first, std::size_t end) const {
@@ -225,6 +231,7 @@ class CpuKernels final : public DeviceKernels {
     const plan::Plan& plan = call.plan();
     const plan::Step& step = plan.steps[index];
     if (graph.options().window > 0 || !steps_[index].suits_bands) return false;
+    if (!steps_[index].folds.all_ordered(cpu::ordered_folds_of(graph))) return false;
     invariant(
         (plan.program.sets().relation(step.map).form == ir::Form::Stencil) == (graph.axes() > 0),
         "a program is for another form of graph");
@@ -242,7 +249,7 @@ class CpuKernels final : public DeviceKernels {
     const ir::Program& program = call.plan().program;
     const plan::Step& step = call.plan().steps[index];
     if (graph.options().window > 0 || graph.axes() == 0) return false;
-    const CompiledStep& compiled = by_row(call.plan(), index);
+    const CompiledStep& compiled = by_row(call, index);
     if (compiled.needs.whole_rows() || compiled.needs.spill_record > 0) return false;
     const auto offsets =
         std::ranges::find(step.reads, ir::Op::Offset, [&](Value x) { return program[x].op; });
@@ -278,9 +285,16 @@ class CpuKernels final : public DeviceKernels {
     return row_bytes <= kMostWalkedBytes / graph.num(Side::Dst);
   }
 
-  [[nodiscard]] const CompiledStep& by_row(const plan::Plan& plan, std::size_t step) const {
-    return steps_[step].by_row.get(
-        [&] { return compile(cpu::schedule(plan, plan.steps[step], target_)); });
+  [[nodiscard]] const CompiledStep& by_row(const Call& call, std::size_t index) const {
+    const plan::Step& step = call.plan().steps[index];
+    const StepKernels& kernels = steps_[index];
+    const ImplicitGraph* graph = implicit_graph_of(call, step);
+    const cpu::OrderedFolds choice = graph == nullptr
+                                         ? cpu::OrderedFolds::None
+                                         : kernels.folds.least(cpu::ordered_folds_of(*graph));
+    return kernels.by_row.at(static_cast<std::size_t>(choice)).get([&] {
+      return compile(cpu::schedule(call.plan(), step, target_, kernels.folds.ordered(choice)));
+    });
   }
 
   [[nodiscard]] CompiledStep compile(cpu::Schedule schedule) const {
@@ -310,9 +324,9 @@ class CpuBackend final : public Backend {
     std::string text;
     for (std::size_t i = 0; i < plan.steps.size(); ++i) {
       if (plan.steps[i].kind == plan::StepKind::Exchange) continue;
-      const auto schedule =
-          cpu::suits_bands(plan.program, plan.steps[i]) ? cpu::schedule_bands : cpu::schedule;
-      const kernel::Kernel kernel = schedule(plan, plan.steps[i], target_).kernel;
+      const kernel::Kernel kernel = cpu::suits_bands(plan.program, plan.steps[i])
+                                        ? cpu::schedule_bands(plan, plan.steps[i], target_).kernel
+                                        : cpu::schedule(plan, plan.steps[i], target_).kernel;
       text += cat(kind == Listing::Source ? "; " : "# ", title_of(plan, i), "\n");
       if (kind == Listing::Kernel) {
         text += to_string(kernel);

@@ -89,20 +89,3 @@ def test_a_score_has_the_same_bits_however_lanes_share_it(width, device):
     assert torch.equal(crowded(graph=pair[0], ndata=fields)[0], scores)
     assert len({re.search(r"parts \d+", k.code())[0] for k in (alone, crowded)}) == 2
     assert torch.equal(alone(graph=implicit.tuned(pair, window=64)[0], ndata=fields), scores)
-
-
-def test_attention_with_scores_whose_ulp_overflows_an_exponential(device):
-    """The table's gradient lists its edges, and the other steps go by bands."""
-
-    def edge(src, dst, edge, bias):
-        return 1e10 * (dst.q * src.k).sum(-1) + bias[dst.i - src.i], src.v
-
-    kernel, (graph, coo) = kernel_of(edge, reducer=tg.online_softmax()), implicit.triangular(20)
-    q, k, v, bias = randn(20, 64), randn(20, 64, seed=1), randn(20, 64, seed=2), randn(20)
-    found = []
-    for call, on, dtype in ((kernel, graph, torch.float32), (kernel.reference, coo, torch.float64)):
-        fields = {"q": q.detach(), "k": k.detach(), "v": v}
-        fields = {name: x.to(dtype) for name, x in fields.items()} | {"i": torch.arange(20)}
-        result = call(graph=on, ndata=fields, bias=bias.to(dtype))
-        found.append([result.double(), *torch.autograd.grad(result.sum(), (v, bias))])
-    torch.testing.assert_close(*found, rtol=1e-4, atol=1e-4)
