@@ -29,8 +29,8 @@ class Folder {
 
   /// Empty if there is none.
   [[nodiscard]] fs::path entry() const {
-    for (const fs::path file : fs::directory_iterator(name_)) {
-      if (file.extension() == ".tiga-kernel") return file;
+    for (const fs::directory_entry& file : fs::directory_iterator(name_)) {
+      if (file.path().extension() == ".tiga-kernel") return file.path();
     }
     return {};
   }

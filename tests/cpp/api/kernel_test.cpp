@@ -142,6 +142,7 @@ TEST(ApiKernel, ServesAnySizeAndAnyNumberFromManyThreads) {
 
 TEST(ApiKernel, TheProgramsLocaleChangesNothing) {
   struct German : std::numpunct<char> {
+   protected:
     [[nodiscard]] char do_decimal_point() const override { return ','; }
     [[nodiscard]] char do_thousands_sep() const override { return '.'; }
     [[nodiscard]] std::string do_grouping() const override { return "\3"; }
