@@ -208,6 +208,10 @@ class BandScheduler {
   ir::PerValue<bool> varies_;
 };
 
+bool traverses_implicit(const ir::Program& program, const plan::Step& step) {
+  return step.kind == plan::StepKind::Traversal && program.sets().relation(step.map).is_implicit();
+}
+
 /// What bands can do with each value of a traversal.
 class Suitability {
  public:
@@ -253,8 +257,7 @@ class Suitability {
 }  // namespace
 
 bool suits_bands(const ir::Program& program, const plan::Step& step) {
-  if (step.kind != plan::StepKind::Traversal) return false;
-  if (program.sets().relation(step.map).form == ir::Form::Stored) return false;
+  if (!traverses_implicit(program, step)) return false;
   const Suitability bands(program, step);
   return std::ranges::all_of(step.reads, [&](Value x) { return bands.reads(x); }) &&
          std::ranges::all_of(step.computes, [&](Value x) { return bands.computes(x); }) &&
@@ -262,6 +265,7 @@ bool suits_bands(const ir::Program& program, const plan::Step& step) {
 }
 
 std::vector<Value> values_for_bands(const ir::Program& program, const plan::Step& step) {
+  if (!traverses_implicit(program, step)) return {};
   const Suitability bands(program, step);
   std::set<Value> barred;
   for (const Value value : step.reads) {

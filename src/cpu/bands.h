@@ -22,7 +22,7 @@ inline constexpr std::int64_t kLeastWideDegree = 48;
 /// Whether a step can go by bands, and gains from it.
 bool suits_bands(const ir::Program& program, const plan::Step& step);
 
-/// The values that a traversal computes on edges and that some other step might compute by bands.
+/// The values that a step computes on edges and that some other step might compute by bands.
 std::vector<ir::Value> values_for_bands(const ir::Program& program, const plan::Step& step);
 
 Schedule schedule_bands(const plan::Plan& plan, const plan::Step& step, const Target& target);

@@ -66,7 +66,7 @@ class FeatureFold {
     for (const std::size_t axis : all_axes(stage.space)) {
       (stage.sinks[0].to.strides[axis] == 0 ? folded_ : kept_).push_back(axis);
     }
-    term_lanes_ = frame.ordered.contains(stage.sinks[0].stored) ? 1 : frame.machine.lanes;
+    term_lanes_ = frame.machine.ordered.contains(stage.sinks[0].stored) ? 1 : frame.machine.lanes;
   }
 
   void emit() const {
@@ -160,8 +160,9 @@ void emit_fold_features(Frame& frame, const Stage& stage) {
   kernel::Builder& b = frame.builder();
   for (const bool ordered : {false, true}) {
     Stage part = stage;
-    std::erase_if(part.sinks,
-                  [&](const Sink& sink) { return frame.ordered.contains(sink.stored) != ordered; });
+    std::erase_if(part.sinks, [&](const Sink& sink) {
+      return frame.machine.ordered.contains(sink.stored) != ordered;
+    });
     if (part.sinks.empty()) continue;
     std::set<ir::Value> fetched;
     b.loop(b.index(0), frame.block.count, 1,

@@ -20,7 +20,6 @@ OrderedFolds ordered_folds_of(const ImplicitGraph& graph) {
 }
 
 EdgeFolds::EdgeFolds(const ir::Program& program, const plan::Step& step) {
-  if (step.kind != plan::StepKind::Traversal) return;
   for (const ir::Value value : values_for_bands(program, step)) {
     const ir::Node& node = program[value];
     if (node.op != ir::Op::Fold) continue;

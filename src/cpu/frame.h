@@ -19,6 +19,8 @@ struct Machine {
   /// The address of a Status.
   Val status;
   Arena& scratch;
+  /// Feature folds that add their terms one by one.
+  std::set<ir::Value> ordered;
 };
 
 struct Frame : kernel::Frame {
@@ -27,8 +29,6 @@ struct Frame : kernel::Frame {
   std::set<ir::Value> fetched;
   /// False for edges in the order given, whose outlets then have an item for every row.
   bool has_rows = true;
-  /// Feature folds that add their terms one by one.
-  std::set<ir::Value> ordered;
 };
 
 /// Lanes that compute with the target's vectors, and report a failed check to the worker.

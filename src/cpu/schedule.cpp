@@ -14,7 +14,7 @@ class Scheduler {
   Scheduler(const ir::Program& program, const plan::Step& step, const Target& target,
             std::set<Value> ordered)
       : e_(program, step, target, EdgeOrder::ByRow), b_(e_.b), ports_(e_.ports) {
-    e_.ordered = std::move(ordered);
+    e_.machine.ordered = std::move(ordered);
   }
 
   Schedule run() && {

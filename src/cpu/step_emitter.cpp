@@ -69,7 +69,6 @@ void StepEmitter::emit_part(const Part& part, const Items& block, std::map<Value
   }
   Frame frame{{program, block, std::move(given), std::move(stored), part.goals, outlets}, machine};
   frame.has_rows = order == EdgeOrder::ByRow;
-  frame.ordered = ordered;
   emit_stages(frame, part.stages);
 }
 

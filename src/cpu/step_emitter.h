@@ -35,8 +35,6 @@ class StepEmitter {
   Arena scratch;
   Machine machine;
   std::map<ir::Value, Place> reads;
-  /// See `Frame::ordered`.
-  std::set<ir::Value> ordered;
 
  private:
   void emit_part(const Part& part, const Items& block, std::map<ir::Value, Place> given,

@@ -22,7 +22,7 @@ std::vector<std::size_t> axes_of(const Stage& stage, bool folded) {
 std::optional<Strands> strands_of(const Frame& frame, const Stage& stage) {
   const auto& sets = frame.program.sets();
   const ir::RelationId graph = sets.relation_of(frame.program.type(stage.sinks[0].stored).domain);
-  if (!graph || sets.relations[graph.index()].form == ir::Form::Stored) return {};
+  if (!graph || !sets.relations[graph.index()].is_implicit()) return {};
   const Strands strands(Positions(stage.space, axes_of(stage, true), 1).count());
   return strands.count <= frame.team.size ? std::optional(strands) : std::nullopt;
 }
