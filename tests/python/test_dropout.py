@@ -146,6 +146,8 @@ def test_other_kinds_have_torchs_values_and_masks(layer, shape):
         (lambda x: x.clone().bernoulli_(), 0.5, 0.25),
         (lambda x: torch.empty_like(x).uniform_(-1, 5), 2, 3),
         (lambda x: torch.empty_like(x).normal_(3, 2), 3, 4),
+        (lambda x: torch.randint_like(x, 4), 1.5, 1.25),
+        (lambda x: torch.randint_like(x, -3, high=2, dtype=torch.int32), -1, 2),
     ],
 )
 def test_random_values(draw, mean, variance):

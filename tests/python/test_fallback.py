@@ -79,7 +79,7 @@ CAUSES = [
     (lambda x: x * x.shape[0] ** 0.5, "the edge count"),
     (lambda x: x * len(range(x.size(0))), "the edge count"),
     (lambda x: x * torch.arange(x.size(0))[:, None], "the edge count"),
-    (lambda x: x * len(x), "__len__"),
+    (lambda x: x * len(x), r"len\(\) .* use x.size\(0\)"),
     (lambda x: x.sort(1).values, "Tensor.sort .* not compiled"),
     (lambda x: x.lgamma(), "Tensor.lgamma"),
     (lambda x: x.diff(prepend=x), r"arguments \(\.\.\., prepend=\)"),

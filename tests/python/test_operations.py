@@ -75,14 +75,15 @@ SMOOTH = {
         x.prod(1); m.prod(-1, keepdim=True); x.amax(1); m.amin((1, 2)); x.max(1).values; x.nansum(1)
         m.min(dim=1, keepdim=True)[0]; x.logsumexp(1); x.var(1); x.std(1, unbiased=False)
         m.var((1, 2), correction=2, keepdim=True); torch.std_mean(x, 1)[1]; x.cumsum(1); m.cumsum(1)
-        x.cumprod(-1); torch.linalg.vecdot(x, y); x.diff(); x.diff(n=2)
+        x.cumprod(-1); torch.linalg.vecdot(x, y); x.diff(); x.diff(n=2); x.nanmean(1)
+        x.logcumsumexp(1); m.logcumsumexp(-1)
     """,
     "norms": """
         x.norm(dim=-1); x.norm(1, 1); torch.norm(x, p=3, dim=1, keepdim=True); m.norm(dim=(1, 2))
         x.norm(math.inf, 1); torch.linalg.norm(x, dim=1); torch.linalg.vector_norm(x, -1, dim=1)
         F.normalize(x); F.normalize(m, p=1, dim=-1); F.cosine_similarity(x, y)
         F.pairwise_distance(x, y); torch.cross(x[:, :3], y[:, 3:], dim=1)
-        torch.linalg.cross(m, w[None, None, :3])
+        torch.linalg.cross(m, w[None, None, :3]); torch.linalg.matrix_norm(m)
     """,
     "layers": """
         x.softmax(-1); F.softmax(m, dim=1); F.log_softmax(x, 1); F.softmin(x, 1)
@@ -164,6 +165,7 @@ EXACT = {
         z.argmax(1); z.max(1).values; z.amin(1); z.asinh(); z.acosh(); z.sinh(); z.erfc(); z.atan()
         torch.logaddexp(z, z); z.logsumexp(1); F.softplus(z); z.log2(); z // 2; 1 // z; z.nansum(1)
         torch.hypot(z, x); torch.xlogy(k, z); F.hardtanh(z); torch.isclose(z, z)
+        z.nanmean(1); z.aminmax(dim=1).min; torch.aminmax(m, dim=-1, keepdim=True).max
     """,
 }
 

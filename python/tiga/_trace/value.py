@@ -126,6 +126,9 @@ class Traced(Tensor):
             "it; use torch.where(condition, a, b)"
         )
 
+    def __len__(self) -> NoReturn:  # noqa: PLE0303
+        self._expr.scope.refuse("len()", "it gives the row count as a number; use x.size(0) or -1")
+
     def __repr__(self) -> str:  # type: ignore[override]
         return f"traced(shape={describe(self._expr)}, dtype={self._expr.dtype})"
 

@@ -84,6 +84,20 @@ def linalg_norm(
     return norm(input, ord, dim, keepdim, dtype)
 
 
+@rule("linalg.matrix_norm")
+def matrix_norm(
+    input: Expr,
+    ord: float | str = "fro",
+    dim: Dims = (-2, -1),
+    keepdim: bool = False,
+    *,
+    dtype: torch.dtype | None = None,
+) -> Expr:
+    if len(feature_axes(input, dim)) != 2:
+        raise ValueError(f"dim is {dim}; pass the two axes of the matrices")
+    return linalg_norm(input, ord, dim, keepdim, dtype=dtype)
+
+
 @rule("F.normalize")
 def normalize(input: Expr, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Expr:
     return input / clamp(_length(input, number(p), feature_axes(input, dim)), number(eps))

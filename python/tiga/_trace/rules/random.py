@@ -15,6 +15,8 @@ from tiga._trace.table import Result, rule
 
 # What SELU tends to from above, negated: the value of a unit that alpha dropout drops.
 _SATURATION = 1.7580993408473766
+# Two uniform values have 48 bits, so each of this many integers is as likely to within 2^-16.
+_MOST_INTEGERS = 2**32
 
 
 def _probability(p: object) -> float:
@@ -109,6 +111,25 @@ def _define_draw(name: str, draw: Callable[[Expr], Expr]) -> None:
 
 _define_draw("rand", _uniform)
 _define_draw("randn", _normal)
+
+
+@rule("randint_like", random=True)
+def randint_like(input: Expr, *bounds: int, **options: Any) -> Expr:
+    given = [options.pop("low")] if "low" in options else []
+    given += [*bounds, *([options.pop("high")] if "high" in options else [])]
+    if len(given) not in (1, 2):
+        raise Untraceable("it takes one or two bounds")
+    low, high = (int(number(bound)) for bound in [0, *given][-2:])
+    if low >= high:
+        raise ValueError(f"low is {low} and high is {high}; pass a low that is less than high")
+    if high - low > _MOST_INTEGERS:
+        raise Untraceable(f"it is compiled for at most {_MOST_INTEGERS:,} different values")
+    like = full_like(input, 0, **options)
+    if not isinstance(like, Expr):
+        raise Untraceable("only the first extent of a size may be the row count")
+    coarse, fine = (like.scope.uniform(like.shape).to(torch.float64) for _ in range(2))
+    steps = ((coarse + fine * 2.0**-24) * (high - low)).apply(Math.FLOOR)
+    return (steps.to(torch.int64) + low).to(like.dtype)
 
 
 @rule("bernoulli", random=True)

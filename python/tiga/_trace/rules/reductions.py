@@ -22,6 +22,7 @@ from tiga._trace.operands import (
     scalar,
 )
 from tiga._trace.rules.arithmetic import multiply
+from tiga._trace.rules.elementary import logaddexp
 from tiga._trace.rules.logic import isfinite, maximum, minimum
 from tiga._trace.table import rule
 
@@ -63,6 +64,14 @@ def mean(
 ) -> Expr:
     axes = feature_axes(input, dim)
     return drop_axes(require_float(input.to(dtype or input.dtype)).mean(axes), axes, keepdim)
+
+
+@rule("nanmean")
+def nanmean(
+    input: Expr, dim: Dims = None, keepdim: bool = False, *, dtype: torch.dtype | None = None
+) -> Expr:
+    total = nansum(require_float(input), dim, keepdim, dtype=dtype)
+    return total / sum_(input.eq(input), dim, keepdim, dtype=total.dtype)
 
 
 @rule("count_nonzero")
@@ -151,6 +160,13 @@ _define_extremes("max", Combine.MAX, maximum)
 _define_extremes("min", Combine.MIN, minimum)
 
 
+@rule("aminmax")
+def aminmax(input: Expr, *, dim: int | None = None, keepdim: bool = False) -> Any:
+    axes = feature_axes(input, dim)
+    ends = [drop_axes(extreme(input, c, axes), axes, keepdim) for c in (Combine.MIN, Combine.MAX)]
+    return getattr(torch.return_types, "aminmax")(ends)  # noqa: B009 (torch's stubs lack it)
+
+
 def _define_quantifier(name: str, combine: Combine) -> None:
     @rule(name)
     def quantifier(input: Expr, dim: Dims = None, keepdim: bool = False) -> Expr:
@@ -169,6 +185,11 @@ def logsumexp(input: Expr, dim: Dims, keepdim: bool = False) -> Expr:
     peak = x.detach().fold(Combine.MAX, axes)
     shift = peak.where(isfinite(peak), 0)
     return drop_axes((x - shift).exp().sum(axes).log() + shift, axes, keepdim)
+
+
+@rule("logcumsumexp")
+def logcumsumexp(input: Expr, dim: int) -> Expr:
+    return _running(require_float(input), feature_axis(input, dim), logaddexp)
 
 
 def root(square: Expr) -> Expr:
