@@ -164,6 +164,12 @@ def test_only_stored_graphs_inside_the_block_are_paged(stored):
         assert is_paged(graph)
         assert not is_paged(tg.Graph.from_coo(*graph.edges(), num_src=NODES, num_dst=NODES))
     assert not is_paged(graph)
+    reused = tg.execution()
+    for _ in range(2):
+        with reused:
+            assert reused(is_paged)(graph)
+            assert is_paged(graph)
+        assert not is_paged(graph)
 
 
 def test_a_budget_too_small_names_one_that_works(stored):

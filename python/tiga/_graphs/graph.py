@@ -37,7 +37,7 @@ class Graph(WithData):
     _names: NodeNames | None = None
     _geometry: Geometry | None = None
 
-    def __init__(self, topology: Topology, *unexpected: object) -> None:
+    def __init__(self, topology: Topology | None = None, *unexpected: object) -> None:
         if unexpected or not isinstance(topology, Topology):
             raise TypeError(
                 "Graph is not called directly; use Graph.from_coo, from_csr, from_edge_index or "

@@ -27,6 +27,8 @@ GEOMETRIC_FIELDS = ("displacement", "distance", "shift")
 HIDDEN = "geometry:"
 """What the names of the fields that hold that geometry begin with."""
 
+_STORES = {"src": ("srcdata", "ndata"), "dst": ("dstdata", "ndata"), "edge": ("edata",)}
+
 
 class MissingFieldError(AttributeError, ValueError):
     """A wrong argument, of the kind that `hasattr` and `getattr` with a default expect."""
@@ -35,11 +37,18 @@ class MissingFieldError(AttributeError, ValueError):
 class Fields:
     """One role's fields as attributes. It has none of its own, so every name is the user's."""
 
-    __slots__ = ("__bound", "__dict__", "__label", "__read", "__role")
+    __slots__ = ("__bound", "__dict__", "__label", "__read", "__role", "__stored")
 
     def __init__(
-        self, role: str, label: str, bound: FieldDict, read: Callable[[str, Tensor], Tensor]
+        self,
+        role: str,
+        label: str,
+        bound: FieldDict,
+        read: Callable[[str, Tensor], Tensor],
+        stored: Callable[[str], str] = lambda name: "",
     ) -> None:
+        """`stored` gives the end of the message for a name that is not bound."""
+        self.__stored = stored
         self.__role, self.__label, self.__bound, self.__read = role, label, bound, read
 
     def __getattr__(self, name: str) -> Tensor:
@@ -53,6 +62,7 @@ class Fields:
                 f"{', '.join(map(repr, known)) or 'no fields'}; "
                 f"{suggest(name, known)}pass {self.__label}={{{name!r}: ...}}"
                 f"{', or give the graph positions with with_geometry' if is_geometric else ''}"
+                f"{self.__stored(name)}"
             )
         value = self.__dict__[name] = self.__read(name, self.__bound[name])
         return value
@@ -99,7 +109,13 @@ class Call:
 
     def fields(self, role: str, read: Callable[[str, Tensor], Tensor]) -> Fields:
         label = self.label(role)
-        return Fields(role, label, with_offset(self.graph, role, self.bound.get(label, {})), read)
+        bound = with_offset(self.graph, role, self.bound.get(label, {}))
+
+        def stored(name: str) -> str:
+            held = [x for x in _STORES[role] if name in self.graph._data.get(x, ())]
+            return f". The graph holds it: pass {label}=graph.{held[0]}" if held else ""
+
+        return Fields(role, label, bound, read, stored)
 
     def is_offset(self, role: str, name: str) -> bool:
         """Whether a field is a stencil's own `edge.offset`."""

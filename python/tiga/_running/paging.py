@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextvars import ContextVar, Token
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -69,10 +71,24 @@ class PagedCompiled(Compiled):
 _paged_on = functools.cache(Paged)
 
 
-@contextlib.contextmanager
-def execution(
-    memory: int | str = "2GiB", device: torch.device | str | None = None
-) -> Iterator[None]:
+class _Execution(contextlib.ContextDecorator):
+    """It may be entered again, from inside itself or from another thread."""
+
+    _open: ContextVar[tuple[Token[Any], ...]] = ContextVar("open", default=())
+
+    def __init__(self, budget: int, device: Paged) -> None:
+        self._choice = budget, device
+
+    def __enter__(self) -> None:
+        self._open.set((*self._open.get(), paging.set(self._choice)))
+
+    def __exit__(self, *error: object) -> None:
+        *outer, token = self._open.get()
+        self._open.set(tuple(outer))
+        paging.reset(token)
+
+
+def execution(memory: int | str = "2GiB", device: torch.device | str | None = None) -> _Execution:
     """In this block, calls on graphs from `tg.load` stream pages of rows, forward and backward.
 
     `memory` bounds all that grows with the edges, except results. With `device` the pages are
@@ -82,11 +98,7 @@ def execution(
     if budget < LEAST_BUDGET:
         raise ValueError(f"memory is {memory!r}, too little for any page; pass '64KiB' or more")
     worker = HOST if device is None else device_named(device)
-    token = paging.set((budget, _paged_on(worker)))
-    try:
-        yield
-    finally:
-        paging.reset(token)
+    return _Execution(budget, _paged_on(worker))
 
 
 def as_called(graph: Graph) -> Graph:
