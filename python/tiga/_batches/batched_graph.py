@@ -13,7 +13,7 @@ from tiga._batches.readouts import Items
 from tiga._geometry import joining
 from tiga._graphs.data import Fields
 from tiga._graphs.graph import Graph
-from tiga._graphs.union import on_host
+from tiga._graphs.listing import on_host
 from tiga._host.devices import Topology
 from tiga._host.ids import Ids, IdVector
 from tiga._host.untransformed import derived

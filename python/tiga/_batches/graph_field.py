@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tiga import _core
 from tiga._graphs.graph import Graph
-from tiga._graphs.union import on_host
+from tiga._graphs.listing import on_host
 from tiga._host import topologies
 from tiga._host.devices import Topology
 from tiga._host.ids import Ids, IdVector, as_count, as_ids, require_one_device

@@ -1,6 +1,5 @@
 """Readouts: message passing from the nodes or edges of a batch to its members."""
 
-import operator
 from typing import Any, SupportsIndex
 
 import torch
@@ -8,9 +7,10 @@ from torch import Tensor
 
 from tiga import _core
 from tiga._graphs.graph import Graph
+from tiga._host.ids import as_integer
 from tiga._kernel.message_passing import MessagePassing
+from tiga._kernel.reduce_edges import ReduceEdges
 from tiga._reducers import plain, softmax
-from tiga.nn._layer import ReduceEdges
 
 
 class _Broadcast(MessagePassing):
@@ -63,7 +63,7 @@ class Items:
         self, x: Tensor, k: SupportsIndex, sortby: SupportsIndex | None
     ) -> tuple[Tensor, Tensor]:
         self._check(x, self.graph.num_edges, self.unit)
-        k = _integer("k", k)
+        k = as_integer("k", k)
         if k < 0:
             raise ValueError(f"k is {k}; pass a count of 0 or more")
         row_bytes = 8 * max(1, self.graph.num_dst * x.shape[1:].numel())
@@ -101,17 +101,8 @@ class Items:
             raise TypeError(f"x has the layout {x.layout}; pass it as .to_dense()")
 
 
-def _integer(name: str, value: SupportsIndex) -> int:
-    try:
-        if not isinstance(value, bool):
-            return operator.index(value)
-    except TypeError:
-        pass
-    raise TypeError(f"{name} is {value!r}; pass an integer")
-
-
 def _column(x: Tensor, sortby: SupportsIndex) -> Tensor:
-    column = _integer("sortby", sortby)
+    column = as_integer("sortby", sortby)
     if x.dim() != 2:
         raise ValueError(f"x has shape {tuple(x.shape)}; with sortby, pass (rows, columns)")
     if not -x.shape[1] <= column < x.shape[1]:

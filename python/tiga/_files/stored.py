@@ -13,8 +13,8 @@ from tiga._batches.batched_graph import BatchedGraphField
 from tiga._files.geometry import arrays_for, check_members, geometry_in
 from tiga._files.sections import FilePath, Sections, arrays_of, as_path
 from tiga._graphs.graph import Graph
+from tiga._graphs.listing import on_host, with_listed_offsets
 from tiga._graphs.names import NodeNames
-from tiga._graphs.union import on_host, with_listed_offsets
 from tiga._host.ids import IdVector
 
 _DICTS = ("srcdata", "dstdata", "ndata", "edata", "gdata")

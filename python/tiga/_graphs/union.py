@@ -1,22 +1,20 @@
 """Joining graphs and their stored fields side by side, on any device."""
 
-import copy
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from tiga import _core
+from tiga._graphs.listing import with_listed_offsets
 from tiga._host import topologies
-from tiga._host.devices import HOST, Topology
+from tiga._host.devices import Topology
 from tiga._host.implicit import Implicit, Recipe
 
 if TYPE_CHECKING:
     from tiga._graphs.data import Fields
     from tiga._graphs.graph import Graph
-
-_AnyGraph = TypeVar("_AnyGraph", bound="Graph")
 
 
 def listed(graphs: Iterable["Graph"], kind: type["Graph"]) -> list["Graph"]:
@@ -40,15 +38,6 @@ def listed(graphs: Iterable["Graph"], kind: type["Graph"]) -> list["Graph"]:
     if any(graph._axes for graph in members) and _all_have_offsets(members):
         return [with_listed_offsets(graph) for graph in members]
     return members
-
-
-def with_listed_offsets(graph: _AnyGraph) -> _AnyGraph:
-    """For a graph whose edges are about to be listed: a stencil's `edge.offset` goes to `edata`."""
-    if not graph._axes or "offset" in graph.edata:
-        return graph
-    graph = copy.copy(graph)
-    graph.edata["offset"] = graph._listed_offsets()
-    return graph
 
 
 def _all_have_offsets(graphs: Sequence["Graph"]) -> bool:
@@ -123,10 +112,3 @@ def _name_odd_member(label: str, name: str, values: Sequence[Tensor]) -> None:
                 f"{first.dtype} {tuple(first.shape)} in member 0; give it one dtype and one "
                 f"{shape} in every member"
             ) from None
-
-
-def on_host(graph: "Graph") -> _core.Graph:
-    """The graph's edges in the form that the core's algorithms read, wherever it holds them."""
-    if isinstance(graph._topology, Implicit):
-        return graph._topology.stored()
-    return cast(_core.Graph, topologies.moved(graph._topology, HOST))

@@ -1,5 +1,6 @@
 """Converting what users pass for ids, counts and devices. The core checks the values."""
 
+import contextlib
 import operator
 from collections.abc import Sequence
 from typing import Any, SupportsIndex, TypeAlias
@@ -27,16 +28,19 @@ def require_one_device(**arguments: object) -> Device:
     return device_for(where, name)
 
 
+def as_integer(name: str, value: Any) -> int:
+    """An argument that counts or numbers something. A bool is taken for a mistake."""
+    if not isinstance(value, bool):
+        with contextlib.suppress(TypeError):
+            return operator.index(value)
+    raise TypeError(f"{name} is {value!r}; pass an integer")
+
+
 def as_count(name: str, value: SupportsIndex | None) -> int | None:
     """A number of nodes, if one is given, as a Python integer that fits 64 bits."""
     if value is None:
         return None
-    if isinstance(value, bool):
-        raise TypeError(f"{name} is {value}; pass an integer")
-    try:
-        count = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} is {value!r}; pass an integer") from None
+    count = as_integer(name, value)
     if count < -_INT64_MAX:
         raise ValueError(f"{name} is {count}; pass a count of 0 or more")
     if count > _INT64_MAX:

@@ -1,6 +1,5 @@
 """`repeat` and `while_loop`: loops whose body is captured once."""
 
-import operator
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex
@@ -8,6 +7,7 @@ from typing import Any, SupportsIndex
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
+from tiga._host.ids import as_integer
 from tiga._jit import bodies
 from tiga._jit.iteration import Loop
 from tiga._jit.recorder import Recorder
@@ -42,9 +42,7 @@ def while_loop(
 
 
 def as_count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
-        raise TypeError(f"{name} is {value!r}; pass an integer")
-    count = operator.index(value)
+    count = as_integer(name, value)
     if not 0 <= count < 2**63:
         raise ValueError(f"{name} is {count}; pass 0 or more, within 64 bits")
     return count

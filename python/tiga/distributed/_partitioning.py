@@ -8,10 +8,10 @@ from torch import Tensor
 from tiga._files.sections import FilePath, as_path
 from tiga._graphs.graph import Graph
 from tiga._graphs.hetero import EdgeType, HeteroGraph
+from tiga._host.ids import as_integer
 from tiga.distributed._config import MAX_PARTS
 from tiga.distributed._folder import earlier_run
 from tiga.distributed._owners import PerNode, chosen_owners, given_owners
-from tiga.distributed._ranges import as_integer
 from tiga.distributed._whole import flatten
 from tiga.distributed._writing import Partition
 

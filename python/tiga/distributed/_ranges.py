@@ -1,20 +1,12 @@
 """The new ids of a partition's nodes, or of its edges: a range for each part and type."""
 
-import operator
 from collections.abc import Sequence
 from typing import SupportsIndex
 
 import torch
 from torch import Tensor
 
-from tiga._host.ids import Ids, as_ids
-
-
-def as_integer(name: str, value: SupportsIndex) -> int:
-    """An argument that counts or numbers something."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} is {value!r}; pass an integer")
-    return operator.index(value)
+from tiga._host.ids import Ids, as_ids, as_integer
 
 
 def as_part(name: str, value: SupportsIndex, parts: int) -> int:

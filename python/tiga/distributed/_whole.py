@@ -11,7 +11,7 @@ from tiga._files.sections import arrays_of
 from tiga._graphs.data import Fields
 from tiga._graphs.graph import Graph
 from tiga._graphs.hetero import DEFAULT_ETYPE, DEFAULT_NTYPE, EdgeType, HeteroGraph
-from tiga._graphs.union import on_host, with_listed_offsets
+from tiga._graphs.listing import on_host, with_listed_offsets
 from tiga.distributed._geometry import fields_with_geometry
 
 

@@ -15,7 +15,7 @@ from tiga._files.sections import bytes_of
 from tiga._graphs.data import Fields
 from tiga._graphs.graph import Graph
 from tiga._graphs.hetero import EID, ETYPE, NID, NTYPE
-from tiga._graphs.union import on_host
+from tiga._graphs.listing import on_host
 from tiga.distributed import _folder
 from tiga.distributed._config import VERSION
 from tiga.distributed._ranges import Ranges

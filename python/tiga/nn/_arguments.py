@@ -1,6 +1,5 @@
 """PyG's ways to pass sizes, features, graphs and aggregations, checked and put in Tiga's terms."""
 
-import operator
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -9,6 +8,7 @@ from torch import Tensor
 
 from tiga._graphs.graph import Graph
 from tiga._host import topologies
+from tiga._host.ids import as_integer
 from tiga._reducers import plain, spread
 
 Channels: TypeAlias = int | tuple[int, int]
@@ -54,12 +54,11 @@ def reducer_named(argument: str, name: object) -> Any:
 
 
 def count(argument: str, value: Any, *, lazy: bool = False) -> int:
-    if not hasattr(value, "__index__"):
-        raise TypeError(f"{argument} is {value!r}; pass an integer")
-    if value < 1 and not (lazy and value == -1):
+    number = as_integer(argument, value)
+    if number < 1 and not (lazy and number == -1):
         alternative = ", or -1 to take it from the first call" if lazy else ""
         raise ValueError(f"{argument} is {value}; pass a positive number{alternative}")
-    return operator.index(value)
+    return number
 
 
 def widths(in_channels: Channels) -> tuple[int, int]:

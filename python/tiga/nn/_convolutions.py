@@ -14,10 +14,11 @@ from tiga._graphs.graph import Graph
 from tiga._graphs.looped import looped
 from tiga._host.capturing import directly
 from tiga._host.untransformed import under_torch_func
+from tiga._kernel.reduce_edges import ReduceEdges
 from tiga._reducers import plain
 from tiga.nn import _arguments as arguments
 from tiga.nn._arguments import Channels, Features, Size
-from tiga.nn._layer import Layer, ReduceEdges, present
+from tiga.nn._layer import Layer, present
 from tiga.nn._linear import linear
 
 

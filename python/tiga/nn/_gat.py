@@ -8,10 +8,11 @@ from torch import Tensor, nn
 
 from tiga._graphs.graph import Graph
 from tiga._graphs.looped import looped
+from tiga._kernel.reduce_edges import ReduceEdges
 from tiga.nn import _arguments as arguments
 from tiga.nn._arguments import Channels, Features, Size
 from tiga.nn._attention import Attended, Attention
-from tiga.nn._layer import ReduceEdges, present
+from tiga.nn._layer import present
 from tiga.nn._linear import glorot_, linear
 
 

@@ -35,16 +35,5 @@ class Layer(MessagePassing):
         return run(graph, **fields)
 
 
-class ReduceEdges(MessagePassing):
-    """Reduces the edge field `values` into the destinations."""
-
-    def __init__(self, reducer: Any) -> None:
-        super().__init__()
-        self.reducer = reducer
-
-    def edge(self, src: Any, dst: Any, edge: Any) -> Any:
-        return edge.values
-
-
 def present(**fields: Tensor | None) -> dict[str, Tensor]:
     return {name: field for name, field in fields.items() if field is not None}

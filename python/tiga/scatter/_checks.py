@@ -1,12 +1,11 @@
 """Checks of the arguments. They all run before anything is written."""
 
-import operator
 from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
 
-from tiga._host.ids import as_count
+from tiga._host.ids import as_count, as_integer
 from tiga._host.symbolic import is_symbolic
 from tiga._host.untransformed import untransformed
 
@@ -33,10 +32,7 @@ def require_tensors(**arguments: object) -> None:
 
 def as_axis(dim: int, shape: Sequence[int]) -> int:
     """`dim` counted from the front."""
-    try:
-        axis = operator.index(dim)
-    except TypeError:
-        raise TypeError(f"dim is {dim!r}; pass an integer") from None
+    axis = as_integer("dim", dim)
     if not shape:
         raise ValueError("src has no axes; give it one, with .unsqueeze(0) say")
     if not -len(shape) <= axis < len(shape):
