@@ -129,6 +129,8 @@ def test_bad_classes(run):
         run(tg.MessagePassing())
     with pytest.raises(TypeError, match=r"reducer is 'max'; set it to a reducer, such as tg.sum"):
         run(kernel_of(edge, reducer="max"))
+    with pytest.raises(TypeError, match=r"reducer is max, not called; set it to a reducer"):
+        run(kernel_of(edge, reducer=tg.max))
     with pytest.raises(TypeError, match=r"has a node\(\), but its reducer gives one row an edge"):
         run(kernel_of(edge, lambda dst, x: x, tg.per_edge()))
 

@@ -371,5 +371,5 @@ def test_a_loop_moves_the_points_but_cannot_search():
         return x + 0.01 * PAIR(graph=graph.with_geometry(x))[:, None]
 
     assert_close(tg.repeat(start, step, iterations=3), step(step(step(start))))
-    with pytest.raises(tg.UnsupportedError, match="loop body.* it needs the data"):
+    with pytest.raises(tg.UnsupportedError, match="building a graph.*loop body.*with_geometry"):
         tg.repeat(start, lambda x: x + PAIR(graph=graph.update(x))[:, None], iterations=3)

@@ -24,7 +24,7 @@ from tiga._jit.describe import describe
 from tiga._jit.modes import forward_mode, is_in_function
 from tiga._jit.operation import Kind, Operation
 from tiga._jit.probe import GIVES_NO_TENSOR
-from tiga._jit.recorder import Recorder
+from tiga._jit.recorder import BUILDING, Recorder
 from tiga._jit.surroundings import Surroundings
 from tiga._jit.symbol import Layout, Symbol, here, memory_of
 from tiga._running.autograd import Function, Input
@@ -176,7 +176,7 @@ class Capture(TorchFunctionMode):
 
     def _at_once(self, name: str, operands: Sequence[Tensor]) -> list[Tensor]:
         if self._is_direct:
-            return self.recorder.for_reading(operands, name)
+            return self.recorder.for_reading(operands, BUILDING)
         # Autograd has already taken the inputs of the custom Function that this is in.
         if is_in_function() and any(
             type(x) is Symbol and x._tape.may_require_grad(x) for x in operands

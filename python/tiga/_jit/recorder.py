@@ -25,6 +25,8 @@ from tiga._jit.tape import Tape
 from tiga._trace.scope import user_line
 
 _T = TypeVar("_T")
+BUILDING = "building a graph or a scatter"
+"""The name of the calls that Tiga itself makes for that, which the user did not write."""
 
 
 @dataclass(slots=True)
@@ -167,9 +169,10 @@ class Recorder:
 
 
 def _refuse_in_body(name: str, reason: str) -> NoReturn:
-    subject = "building a graph or a scatter" if name == "data_ptr" else name
+    subject, remedy = name, "Compute it outside"
+    if name in (BUILDING, "data_ptr"):
+        subject, remedy = BUILDING, "Build it outside (with_geometry moves a graph's points)"
     raise UnsupportedError(
         f"{subject} at {here()} cannot be part of a branch or a loop body, which is captured "
-        f"before it runs: {reason}. Compute it outside, or use Python's `if` and `for` outside "
-        "tg.jit"
+        f"before it runs: {reason}. {remedy}, or use Python's `if` and `for` outside tg.jit"
     )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -56,8 +57,9 @@ class Members:
             if isinstance(member, Reducer):
                 check_complete(member)
             elif not isinstance(member, BuiltinReducer):
+                found = f"{member.__name__}, not called" if _is_maker(member) else repr(member)
                 raise TypeError(
-                    f"{owner}.reducer{f'[{position}]' if self._is_tuple else ''} is {member!r}; "
+                    f"{owner}.reducer{f'[{position}]' if self._is_tuple else ''} is {found}; "
                     "set it to a reducer, such as tg.sum(), or to one flat tuple of them"
                 )
         if has_node and not any(map(_reduces, self._members)):
@@ -117,6 +119,10 @@ class Members:
     def _select(self, results: Sequence[Any], *, reduced: bool) -> list[Any]:
         pairs = zip(self._members, results, strict=True)
         return [result for member, result in pairs if _reduces(member) is reduced]
+
+
+def _is_maker(member: object) -> bool:
+    return inspect.isroutine(member) or inspect.isclass(member)
 
 
 def _reduces(member: Member) -> bool:
