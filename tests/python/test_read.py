@@ -239,7 +239,7 @@ def test_a_malformed_line_is_named_wherever_it_is(tmp_path, line, place):
         ("u,v,w\na,b,\nb,c,1\nc,a,2\n", {}, ValueError, "line 2: the weight '' is not"),
         ("0 5\n", {"num_nodes": 5}, ValueError, "line 1: the id '5' is not below num_nodes"),
         (f"0 {10**15}\n", {}, MemoryError, "edges.csv: .*1000000000000000.*relabel=True"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, ValueError, "edges.csv is cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, ValueError, "edges.csv is cut off"),
         (b"PK\x03\x04\0\0", {}, ValueError, "line 1: it has a NUL character"),
         (CLEAN, {"sep": ","}, TypeError, "there is no option 'sep'; use one of .*delimiter"),
         (CLEAN, {"header": 0}, TypeError, "header is 0; pass True or False"),
