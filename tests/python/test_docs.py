@@ -96,7 +96,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_source_files_that_the_architecture_names_exist():
     named = re.findall(r"`([\w/]+\.(?:py|h|cpp|cu))`", (ROOT / "docs/architecture.md").read_text())
-    folders = ("src", "python", "tests", "tools")
+    folders = ("include", "src", "python", "tests", "tools")
     files = [str(path) for folder in folders for path in (ROOT / folder).rglob("*.*")]
     assert named
     assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []

@@ -16,7 +16,7 @@ _IN_FLOAT32 = frozenset(
     """acos arccos asin arcsin cosh sinh tan exp expm1 log log2 log10 log1p reciprocal rsqrt pow
     __pow__ __rpow__ square softplus layer_norm group_norm rms_norm
     cosine_similarity pairwise_distance normalize logsumexp prod softmax softmin log_softmax cumsum
-    cumprod sum norm vector_norm""".split()  # noqa: SIM905
+    cumprod sum norm matrix_norm vector_norm""".split()  # noqa: SIM905
 )
 # These run in the widest dtype among their operands.
 _PROMOTED = frozenset(["bilinear", "cross", "inner", "tensordot"])

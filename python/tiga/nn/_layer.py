@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tiga._graphs.graph import Graph
 from tiga._kernel.message_passing import MessagePassing
+from tiga._kernel.reduce_edges import ReduceEdges  # noqa: F401 (stored pickles look for it here)
 from tiga.nn._arguments import check_options
 from tiga.nn._linear import reset
 
