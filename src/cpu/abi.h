@@ -20,7 +20,7 @@ struct Arguments {
   const void* edge_ids = nullptr;
   /// A kernel::EdgeIds.
   std::int64_t id_use = 0;
-  std::int64_t is_local = 0;
+  std::int64_t is_local = 0, is_regular = 0;
   /// A record of partial results for each piece of a long row.
   std::byte* pieces = nullptr;
 

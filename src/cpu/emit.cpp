@@ -33,10 +33,11 @@ void emit_across_items(const Frame& frame, const Stage& stage, Val begin, bool w
     ItemLanes items(frame, slot, whole);
     Evaluator evaluator(frame, stage.space, items);
     for (Sink sink : stage.sinks) {
-      const Place to = frame.destination(sink).item(slot);
+      const Place to = frame.block.item_of(frame.destination(sink), slot);
+      const Val count = sink.stored ? Val() : frame.block.count - slot;  // scratch is padded
       for (std::int64_t feature = 0; feature < to.size; ++feature) {
         sink.from.view.base = feature;
-        b.store(to.address({b.index(0), feature}), b.splat(evaluator.evaluate(sink), lanes));
+        b.store(to.address({b.index(0), feature}), b.splat(evaluator.evaluate(sink), lanes), count);
       }
     }
   });
@@ -183,12 +184,12 @@ void emit_copy_scalars(const Frame& frame, const Sink& sink) {
     });
     return Vals{};
   };
-  if (!block.topology || to.indexing != Indexing::Id) {
+  if (to.indexing != Indexing::Id) {
     copy(frame.machine.lanes);
     return;
   }
   b.branch(
-      block.topology->fields_by_id, [&] { return copy(1); },
+      block.topology.value().fields_by_id, [&] { return copy(1); },
       [&] { return copy(frame.machine.lanes); });
 }
 

@@ -39,8 +39,9 @@ std::vector<Chunk> even_chunks(std::int64_t rows, std::int64_t degree, std::int6
 void point_at_rows(Arguments& arguments, IndexSpan starts, std::int64_t first_row,
                    IndexSpan neighbours, IndexSpan ids, bool is_page);
 
-/// Whether work of this cost gains from more than one thread. Waking them takes microseconds.
-constexpr bool is_worth_threads(ir::Cost cost) { return cost > 30'000; }
+/// Whether work of this cost gains from more than one thread. Waking them takes microseconds, which
+/// a scalar flux on a mesh repays from about 2,000 nodes.
+constexpr bool is_worth_threads(ir::Cost cost) { return cost > 64'000; }
 
 /// One call of a kernel. Throws the error that a failed check stands for.
 void call_kernel(Entry entry, const Arguments& arguments, Work work);

@@ -12,15 +12,20 @@ Val end_of(const Items& block, Val row) {
   return min(block.topology.value().row_start(row + 1) - block.first, block.count);
 }
 
+Val begins_here(const Items& block, Val row) {
+  if (block.continued_row.present()) return not_equal(row, block.continued_row);
+  return row.builder().constant(Scalar::integer(1), {DType::Bool});
+}
+
 /// Returns the slot at which the next row begins.
 Vals each_alone(const Items& block, Val first_row, Val end_row, Val first_slot,
                 const std::function<void(const Segment&)>& body) {
-  return block.first.builder().loop(
-      first_row, end_row, 1, {first_slot}, [&](Val row, const Vals& begin) {
-        const Val end = end_of(block, row);
-        body({row, begin[0], end, not_equal(row, block.continued_row)});
-        return Vals{end};
-      });
+  return block.first.builder().loop(first_row, end_row, 1, {first_slot},
+                                    [&](Val row, const Vals& begin) {
+                                      const Val end = end_of(block, row);
+                                      body({row, begin[0], end, begins_here(block, row)});
+                                      return Vals{end};
+                                    });
 }
 
 }  // namespace
@@ -40,7 +45,7 @@ void for_each_segment(const Items& block, int longest,
       return each_alone(block, row, min(end_row, block.end_row), begin[0], alone);
     };
     // A row before the last ends within the block.
-    return b.branch((end_row < block.end_row) & not_equal(row, block.continued_row),
+    return b.branch((end_row < block.end_row) & begins_here(block, row),
                     [&] {
                       std::vector<Segment> segments;
                       Val excess = b.index(0);

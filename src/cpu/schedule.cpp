@@ -1,6 +1,7 @@
 #include "cpu/schedule.h"
 
 #include "cpu/emit.h"
+#include "cpu/scalar_loop.h"
 #include "cpu/step_emitter.h"
 #include "kernel/outlets.h"
 
@@ -42,9 +43,7 @@ class Scheduler {
     const PieceRecords records(ports_.argument(offsetof(Arguments, pieces), kPointer), part.goals,
                                outlets, kAlignment);
     e_.needs.piece_record = records.bytes();
-    for_each_block(tile, [&](const Items& block) {
-      e_.emit_edges(block, records.at(ports_.work(offsetof(Work, piece))));
-    });
+    emit_blocks(tile, records.at(ports_.work(offsetof(Work, piece))));
 
     b_.note("merge the pieces of a long row");
     b_.loop(ports_.work(offsetof(Work, first_piece)), ports_.work(offsetof(Work, end_piece)), 1,
@@ -57,14 +56,39 @@ class Scheduler {
             });
   }
 
-  void for_each_block(const Items& tile, const std::function<void(const Items&)>& body) {
+  void emit_blocks(const Items& tile, const std::vector<Outlet>& outlets) {
+    const Items all = edges_of(tile);
+    const auto in_stages = [&] {
+      for_each_block(all, [&](const Items& block) { e_.emit_edges(block, outlets); });
+      return Vals{};
+    };
+    const std::optional<Part> part = as_scalar_loop(e_.program, e_.step, e_.goals.edges);
+    if (!part) return static_cast<void>(in_stages());
+
+    const auto in_one_loop = [&] {
+      Items near = all;  // the loads of so short a loop overlap unaided, wherever they fall
+      near.topology.value().is_local = b_.constant(ir::Scalar::integer(1), {DType::Bool});
+      e_.emit_part(*part, near, e_.reads, {}, outlets);
+      return Vals{};
+    };
+    const Val is_regular = not_equal(ports_.argument(offsetof(Arguments, is_regular)), 0);
+    const Val is_short = all.count <= tile.count * longest_scalar_row(e_.goals.edges);
+    b_.branch(is_regular & is_short, in_one_loop, in_stages);
+  }
+
+  [[nodiscard]] Items edges_of(const Items& tile) {
     const Topology rows = ports_.topology();
     const Val end_row = tile.first + tile.count;
     const Val begin = max(rows.row_start(tile.first), ports_.work(offsetof(Work, first_edge)));
     const Val end = min(rows.row_start(end_row), ports_.work(offsetof(Work, end_edge)));
-    if (e_.sizes.block == kUnbounded) {
-      return body({begin, end - begin, rows, tile.first, end_row, b_.index(-1), tile.first});
-    }
+    return {begin, end - begin, rows, tile.first, end_row, {}, tile.first};
+  }
+
+  void for_each_block(const Items& all, const std::function<void(const Items&)>& body) {
+    if (e_.sizes.block == kUnbounded) return body(all);
+    const Topology& rows = all.topology.value();
+    const Val begin = all.first;
+    const Val end = begin + all.count;
     const auto one_block = [&](Val first, const Vals& row) {
       const Val stop = min(first + e_.sizes.block, end);
       const auto search = [&] {
@@ -72,13 +96,13 @@ class Scheduler {
             row, [&](const Vals& r) { return rows.row_start(r[0]) < stop; },
             [](const Vals& r) { return Vals{r[0] + 1}; });
       };
-      const Val next = b_.branch(stop < end, search, [&] { return Vals{end_row}; })[0];
+      const Val next = b_.branch(stop < end, search, [&] { return Vals{all.end_row}; })[0];
       const Val continues = (first > begin) & (rows.row_start(row[0]) < first);
-      body({first, stop - first, rows, row[0], next, select(continues, row[0], -1), tile.first});
+      body({first, stop - first, rows, row[0], next, select(continues, row[0], -1), all.base_row});
       return Vals{select(rows.row_start(next) > stop, next - 1, next)};
     };
     // There is always a block, so that rows with no edges get their results.
-    b_.loop(begin, max(end, begin + 1), e_.sizes.block, {tile.first}, one_block);
+    b_.loop(begin, max(end, begin + 1), e_.sizes.block, {all.first_row}, one_block);
   }
 
   StepEmitter e_;

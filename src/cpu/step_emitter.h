@@ -20,6 +20,9 @@ class StepEmitter {
   void emit_edges(Items block, std::vector<Outlet> outlets);
   /// `known` has the places of what the step reads, and of the rows' results.
   void emit_nodes(const Items& tile, const std::map<ir::Value, Place>& known);
+  /// Any stages, given the places of what they read and of what they store.
+  void emit_part(const Part& part, const Items& block, std::map<ir::Value, Place> given,
+                 std::map<ir::Value, Place> stored, std::vector<Outlet> outlets);
 
   Schedule finish() &&;
 
@@ -35,10 +38,6 @@ class StepEmitter {
   Arena scratch;
   Machine machine;
   std::map<ir::Value, Place> reads;
-
- private:
-  void emit_part(const Part& part, const Items& block, std::map<ir::Value, Place> given,
-                 std::map<ir::Value, Place> stored, std::vector<Outlet> outlets);
 };
 
 }  // namespace tiga::cpu

@@ -147,7 +147,7 @@ class Divider {
   }
 
   [[nodiscard]] std::optional<Division> cheapest(Budget budget, bool shares_neighbours) const {
-    const std::vector<Goal> goals = find_goals(program_, step_, kNarrow).edges.goals;
+    const std::vector<Goal> goals = find_goals(program_, step_, {kNarrow}).edges.goals;
     std::optional<Division> best;
     double least = 0;
     for (const std::int64_t heads : head_counts_) {

@@ -30,7 +30,7 @@ StepEmitter::StepEmitter(const ir::Program& its_program, const plan::Step& its_s
                          const Target& target, EdgeScratch on_edges, std::optional<Sizes> fixed)
     : program(its_program),
       step(its_step),
-      goals(find_goals(program, step, kNarrow)),
+      goals(find_goals(program, step, {kNarrow})),
       edge_layout(program, goals.edges.stages, goals.edges.goals, false),
       node_layout(program, goals.nodes.stages, goals.nodes.goals, false),
       footprint(fixed ? Footprint{} : measure(on_edges)),

@@ -72,6 +72,18 @@ bool is_local(const Adjacency& adjacency) {
   return misses * kEdgesPerMiss <= count;
 }
 
+/// Judged on the middle rows.
+bool is_regular(const Adjacency& adjacency) {
+  constexpr std::int64_t kSample = 2048;
+  constexpr std::int64_t kRowsPerChange = 6;
+  const std::int64_t count = std::min(adjacency.rows, kSample);
+  const std::int64_t first = (adjacency.rows - count) / 2;
+  std::int64_t changes = 0;
+  for (std::int64_t row = first + 1; row < first + count; ++row)
+    changes += adjacency.degree(row) == adjacency.degree(row - 1) ? 0 : 1;
+  return changes * kRowsPerChange <= count;
+}
+
 template <typename Index, typename Out>
 void list_chunk(const Adjacency& adjacency, const Index* offsets, const Chunk& chunk, Out* rows,
                 Out* neighbours) {
@@ -98,6 +110,7 @@ Adjacency make_adjacency(IndexArray offsets, IndexArray neighbours, IndexArray e
                       .edge_ids = std::move(edge_ids)};
   add_chunks(adjacency);
   adjacency.is_local = is_local(adjacency);
+  adjacency.is_regular = is_regular(adjacency);
   return adjacency;
 }
 

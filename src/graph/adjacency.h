@@ -50,6 +50,9 @@ struct Adjacency {
   /// Whether nearly every neighbour is a node seen just before, or the next one, as in a mesh or a
   /// batch of small graphs. A processor's caches and prefetchers then need no help.
   bool is_local = false;
+  /// Whether nearly every row is as long as the one before, as in a structured mesh. A processor
+  /// then predicts where a loop over a row ends.
+  bool is_regular = false;
 
   [[nodiscard]] std::int64_t degree(std::int64_t row) const {
     return offsets[row + 1] - offsets[row];

@@ -56,7 +56,7 @@ DType widest_type(const Program& program, const plan::Step& step) {
   return floats.value_or(integers);
 }
 
-StepGoals find_goals(const Program& program, const plan::Step& step, std::int64_t narrow) {
+StepGoals find_goals(const Program& program, const plan::Step& step, GoalOptions options) {
   StepGoals result;
   const auto part_for = [&](Value value) -> Part& {
     return program.type(value).domain == step.domain ? result.nodes : result.edges;
@@ -87,8 +87,10 @@ StepGoals find_goals(const Program& program, const plan::Step& step, std::int64_
   }
 
   // The one uniform item has no others to share a vector with.
-  if (step.domain == kUniform) narrow = 0;
-  result.nodes.stages = cut_stages(program, given, result.nodes.goals, {step.domain, {}, narrow});
+  const std::int64_t narrow = step.domain == kUniform ? 0 : options.narrow;
+  result.nodes.stages = cut_stages(
+      program, given, result.nodes.goals,
+      {.domain = step.domain, .narrow = narrow, .writes_scalars = options.writes_scalars});
   if (step.kind == plan::StepKind::Traversal) {
     const Domain edges = program.sets().edges(step.map);
     result.edges.stages = cut_stages(program, given, result.edges.goals, {edges, step.map, narrow});

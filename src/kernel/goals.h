@@ -34,7 +34,13 @@ struct StepGoals {
 /// The element type that a full vector holds: the step's widest float, or else its widest integer.
 DType widest_type(const ir::Program& program, const plan::Step& step);
 
-/// Values of up to `narrow` elements are computed across items.
-StepGoals find_goals(const ir::Program& program, const plan::Step& step, std::int64_t narrow);
+struct GoalOptions {
+  /// Values of up to this many elements are computed across items.
+  std::int64_t narrow = 0;
+  /// For the node stages; see StageOptions.
+  bool writes_scalars = false;
+};
+
+StepGoals find_goals(const ir::Program& program, const plan::Step& step, GoalOptions options);
 
 }  // namespace tiga::kernel

@@ -56,7 +56,7 @@ struct Items {
   std::optional<Topology> topology;
   /// The rows that have a segment here, empty ones too.
   Val first_row, end_row;
-  /// The first row if an earlier block began it, and otherwise -1.
+  /// The first row if an earlier block began it, and otherwise -1. Absent if none ever does.
   Val continued_row;
   /// The row whose results are in slot 0 of their places.
   Val base_row;

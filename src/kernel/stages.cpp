@@ -123,6 +123,10 @@ class Cutter {
       return add_alone(StageKind::Gram, 0, sink, {&goal.source, 1});
     }
     const StageKind kind = kind_for(goal);
+    if (kind == StageKind::CopyScalars && options_.writes_scalars) {
+      // At the depth of the terms of totals, whose loop it shares.
+      return demand_[goal.source].add(add_sink(StageKind::AcrossItems, 1, {}, sink));
+    }
     const bool from_scratch = kind == StageKind::CopyScalars || kind == StageKind::AccumulateAlong;
     if (from_scratch) must_store_[unwrapped(goal.source)] = true;
     Demand demand = add_sink(kind, 0, from_scratch ? Space{} : Space{size}, sink);
@@ -209,8 +213,8 @@ class Cutter {
     bool uses_ids = !sink.stored &&
                     (goals_[sink.goal].kind == GoalKind::Write || goals_[sink.goal].tracks_winner);
     if (kind == StageKind::AcrossItems) {
-      for (std::int64_t i = 0; i < program_.type(sink.stored).size(); ++i) {
-        sink = {{sink.stored, {i, {}}}, {}, sink.stored};
+      for (std::int64_t i = 0; i < program_.type(sink.from.value).size(); ++i) {
+        sink = {{sink.from.value, {i, {}}}, {}, sink.stored, sink.goal};
         uses_ids |= fit(space, sink, kind);
       }
     } else if (!space.empty()) {
@@ -218,7 +222,8 @@ class Cutter {
     }
     Shape variant;
     if (kind == StageKind::FoldFeatures) variant = sink.to.strides;
-    if (!sink.stored) variant = {static_cast<std::int64_t>(goals_[sink.goal].kind)};
+    if (!sink.stored && kind != StageKind::AcrossItems)
+      variant = {static_cast<std::int64_t>(goals_[sink.goal].kind)};
     const auto [entry, is_new] = by_key_.try_emplace({depth, kind, space, variant}, stages_.size());
     if (is_new) stages_.push_back({kind, space, {}});
     Stage& stage = stages_[entry->second];

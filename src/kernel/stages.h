@@ -82,6 +82,9 @@ struct StageOptions {
   std::int64_t narrow = 0;
   /// Whether what is broadcast is stored however cheap it is, so that its users only multiply.
   bool stores_broadcasts = false;
+  /// Whether one-element values go to memory from the stage that computes them across items. A map
+  /// then reads and writes all its arrays in one loop, which keeps more of them on their way.
+  bool writes_scalars = false;
 };
 
 /// `given` marks the values that are in memory already.

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "cpu/scalar_loop.h"
 #include "kernel/goals.h"
 #include "support/error.h"
 #include "testing/programs.h"
@@ -18,7 +19,7 @@ constexpr cpu::Target kAvx2{.vector_bytes = 32, .registers = 16, .fma = true};
 
 std::vector<std::string> edge_stages(const Program& program) {
   const plan::Plan plan = cpu_plan(program);
-  const kernel::StepGoals goals = kernel::find_goals(plan.program, plan.steps.at(0), 4);
+  const kernel::StepGoals goals = kernel::find_goals(plan.program, plan.steps.at(0), {.narrow = 4});
   std::vector<std::string> list;
   list.reserve(goals.edges.stages.stages.size());
   for (const kernel::Stage& stage : goals.edges.stages.stages) list.push_back(to_string(stage));
@@ -46,12 +47,53 @@ TEST(Stages, AreCutAtFeatureReductions) {
       ElementsAre("fold features [4, 16]: %5", "across items: %6", "accumulate [4, 16]: %8"));
 }
 
+TEST(Stages, AMapOfScalarsWritesAndTotalsFromOneLoop) {
+  OneGraph g;
+  const Expr x = g.input(g.dst, {}, DType::F32) * g.input(g.dst, {}, DType::F32);
+  const plan::Plan plan = cpu_plan(g.finish({x, g.expr(g.b.total(x * x))}));
+  const kernel::Stages stages =
+      kernel::find_goals(plan.program, plan.steps.at(0), {.narrow = 4, .writes_scalars = true})
+          .nodes.stages;
+  ASSERT_EQ(stages.stages.size(), 2);
+  EXPECT_EQ(to_string(stages.stages[0]), "across items: %2, %3");
+  EXPECT_EQ(to_string(stages.stages[1]), "accumulate along: %3");
+}
+
 TEST(Schedule, CodeSizeIsBoundedAtAnyWidth) {
   const auto length = [](std::int64_t width) {
     const plan::Plan plan = cpu_plan(weighted_sum({width}));
     return to_string(cpu::schedule(plan, plan.steps[0], kAvx2).kernel).size();
   };
   EXPECT_LT(length(1'000'003), 2 * length(104));
+}
+
+TEST(Schedule, OnlyLightNarrowReductionsHaveAScalarLoop) {
+  const auto has_loop = [](const Program& program) {
+    const plan::Plan plan = cpu_plan(program);
+    const kernel::StepGoals usual =
+        kernel::find_goals(plan.program, plan.steps.at(0), {.narrow = 4});
+    return cpu::as_scalar_loop(plan.program, plan.steps[0], usual.edges).has_value();
+  };
+  EXPECT_TRUE(has_loop(weighted_sum({})));
+  EXPECT_FALSE(has_loop(weighted_sum({64})));
+  OneGraph g;
+  EXPECT_FALSE(has_loop(g.finish({g.reduce(g.input(g.edges, {}, DType::F32).apply(Math::Exp))})));
+}
+
+TEST(Schedule, AScalarLoopGivesTheSameAsVectorsAcrossEdges) {
+  for (const Shape& shape : {Shape{}, Shape{2}}) {
+    OneGraph g;
+    const Expr step = g.at(g.to_dst, shape, DType::F64) - g.at(g.to_src, shape, DType::F64);
+    const Expr c = g.input(g.edges, shape, DType::F64);
+    const Program program = g.finish({g.reduce(c * step), g.reduce(c, Combine::Max)});
+    const runtime::Executable executable(program, settings_for(64));
+    Random random(0);
+    for (const Topology topology : {Topology::Regular, Topology::ManyRows, Topology::Hub}) {
+      const World world = random_world(program.sets(), topology, random);
+      const std::vector<Array> inputs = random_inputs(program, world, random);
+      expect_close(run(executable, world, inputs), interpret(program, world, inputs), 1e-12);
+    }
+  }
 }
 
 TEST(Schedule, TheFirstNanOrTieWinsAcrossBlocksAndPieces) {

@@ -166,6 +166,14 @@ TEST(Chunks, CutLongRowsIntoEvenPieces) {
   EXPECT_THAT(graph.by(Side::Dst).long_rows, ElementsAre(LongRow{2, 0, 3}, LongRow{3, 3, 6}));
 }
 
+TEST(Adjacency, IsRegularIfFewRowsDifferFromTheLast) {
+  Ids degrees(100, 4);
+  degrees[20] = degrees[50] = 3;
+  EXPECT_TRUE(with_degrees(degrees).by(Side::Dst, {}).is_regular);
+  for (std::size_t row = 0; row < degrees.size(); row += 3) degrees[row] = 5;
+  EXPECT_FALSE(with_degrees(degrees).by(Side::Dst, {}).is_regular);
+}
+
 TEST(Edges, InEdgesFollowTheNodesGiven) {
   const Graph graph = Graph::from_coo(view({3, 1, 0, 2}), view({0, 1, 0, 0}));
   const EdgeSelection selection = in_edges(graph, view({2, 1, 3, 0}));

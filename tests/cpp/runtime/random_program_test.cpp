@@ -57,7 +57,7 @@ TEST(RandomPrograms, LongRowsAndManyTiles) {
     Random random(seed + 2'000'000);
     const Program program = random_program(random, {.widest = 8});
     compare(seed % 2 == 0 ? program : gradient_program(program), kWidths.at(seed % 3),
-            std::array{Topology::Hub, Topology::ManyRows}, 1e-9, random);
+            std::array{Topology::Hub, Topology::ManyRows, Topology::Regular}, 1e-9, random);
   }
 }
 

@@ -25,7 +25,8 @@ Sets one_graph(bool square, DType index_type, Form form) {
 std::int64_t edge_count(Topology topology, Random& random) {
   switch (topology) {
     case Topology::NoEdges: return 0;
-    case Topology::ManyRows: return 1100;
+    case Topology::ManyRows:
+    case Topology::Regular: return 1100;
     case Topology::Hub: return (2 * kChunkWork) + 300;
     default: return 1 + below(random, 40);
   }
@@ -46,13 +47,19 @@ OneGraph::OneGraph(bool square, DType index_type, Form form)
 World random_world(const Sets& sets, Topology topology, Random& random) {
   World world{.sizes = {1}};
   while (world.sizes.size() < sets.domains.size()) {
-    world.sizes.push_back(topology == Topology::ManyRows ? 530 : 1 + below(random, 12));
+    const bool is_large = topology == Topology::ManyRows || topology == Topology::Regular;
+    world.sizes.push_back(is_large ? 530 : 1 + below(random, 12));
   }
   for (const Relation& relation : sets.relations) {
     const std::int64_t edges = world.sizes[relation.edges.index()] = edge_count(topology, random);
     const auto ends = [&](Domain domain) {
       const std::int64_t nodes = world.sizes[domain.index()];
       std::vector<std::int64_t> ids(edges, nodes / 2);
+      if (topology == Topology::Regular) {
+        for (std::int64_t edge = 0; edge < edges; ++edge) ids[edge] = edge % (nodes - 2);
+        std::ranges::shuffle(ids, random);
+        return ids;
+      }
       for (std::int64_t& id : ids) {
         if (topology != Topology::Hub || below(random, 40) == 0) id = below(random, nodes);
       }

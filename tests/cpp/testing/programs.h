@@ -47,6 +47,7 @@ enum class Topology : std::uint8_t {
   Sorted,  ///< In order of destination, so that edge ids are positions.
   NoEdges,
   ManyRows,  ///< Several tiles and blocks.
+  Regular,   ///< Likewise, with nearly all rows of either side equally long.
   Hub,       ///< One source and one destination have enough edges to be split.
 };
 
