@@ -5,11 +5,11 @@
 namespace tiga::cpu {
 namespace {
 
-/// Bytes of one array to have on their way: 24 rows of 64 floats cover the latency of memory.
-constexpr std::int64_t kPrefetchBytes = 6144;
+/// Bytes of one array to have on their way: 48 rows of 64 floats cover the latency of memory.
+constexpr std::int64_t kPrefetchBytes = 12288;
 constexpr std::int64_t kNearest = 4;
 /// Well within the padding of an adjacency's arrays.
-constexpr std::int64_t kFarthest = 32;
+constexpr std::int64_t kFarthest = 64;
 
 }  // namespace
 
@@ -86,8 +86,12 @@ void ItemCursor::prefetch(const Run& run) const {
   const std::int64_t distance =
       std::clamp(kPrefetchBytes / ((run.end - run.begin) * element), kNearest, kFarthest);
   const Place ahead = item_of(*run.place, run.gather, slot_ + distance);
+  // The second level can await many more lines than the first: on Zen 4, wide rows from memory take
+  // a third less time by way of it. Narrow node values are mostly there already.
+  const CacheLevel level =
+      run.gather && bytes < kCacheLine ? CacheLevel::First : CacheLevel::Second;
   const auto fetch = [&](std::int64_t at) {
-    frame_.builder().prefetch(ahead.address({run.moving, at}));
+    frame_.builder().prefetch(ahead.address({run.moving, at}), level);
   };
   // A strided run may be far longer than what is read of it.
   const std::int64_t end = std::min(run.end, run.begin + (kPrefetchBytes / element));

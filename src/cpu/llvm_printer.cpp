@@ -67,7 +67,7 @@ class Printer {
     const Values operands = values_of(in.operands);
     switch (in.opcode) {
       case Opcode::Store: write_store(out_, operands); break;
-      case Opcode::Prefetch: print_prefetch(operands[0]); break;
+      case Opcode::Prefetch: print_prefetch(operands[0], in.numbers[0]); break;
       case Opcode::For: print_for(in, operands); break;
       case Opcode::While: print_while(in, operands); break;
       case Opcode::If: print_if(in, operands[0]); break;
@@ -131,10 +131,10 @@ class Printer {
     return out_.value(address.type, "getelementptr i8, ", address, ", ", distance);
   }
 
-  void print_prefetch(const LlvmValue& address) {
-    const auto flag = [](int number) { return llvm_integer(number, {DType::I32}); };
-    // For reading, into every level of cache, as data.
-    out_.call(std::nullopt, "llvm.prefetch.p0", {address, flag(0), flag(3), flag(1)});
+  void print_prefetch(const LlvmValue& address, std::int64_t level) {
+    const auto flag = [](std::int64_t number) { return llvm_integer(number, {DType::I32}); };
+    // For reading, as data. The locality is 3 for the first level, and 2 for the second.
+    out_.call(std::nullopt, "llvm.prefetch.p0", {address, flag(0), flag(4 - level), flag(1)});
   }
 
   /// Defines `regs` as phis, with a first edge each.

@@ -10,7 +10,7 @@ namespace tiga::cpu {
 namespace {
 
 /// Edges ahead whose sums are prefetched; within the padding of the neighbours.
-constexpr std::int64_t kSumsAhead = 8;
+constexpr std::int64_t kSumsAhead = 24;
 /// All copies together have at most this many bytes an edge: an eighth of a transposed graph.
 constexpr std::int64_t kCopyBytesPerEdge = 1;
 constexpr std::int64_t kMostCopies = 32;
@@ -31,7 +31,7 @@ void add_rows(void* data, std::int64_t size, const std::byte* values,
   for (const Index& node : nodes) {
     const Real* later = all + ((&node)[kSumsAhead] * size);
     for (std::int64_t i = 0; i < size; i += kCacheLine / sizeof(Real))
-      __builtin_prefetch(later + i, 1);
+      __builtin_prefetch(later + i, 0, 2);  // to the second level, which can await more lines
     Real* sum = all + (node * size);
 #pragma omp simd
     for (std::int64_t i = 0; i < size; ++i) sum[i] += term[i];

@@ -290,8 +290,10 @@ void Builder::store(Val address, Val value, Val count) {
   state_->scopes.append({Opcode::Store, with_count({address, value}, count, value.lanes())});
 }
 
-void Builder::prefetch(Val address) {
-  state_->scopes.append({Opcode::Prefetch, regs_of({address})});
+void Builder::prefetch(Val address, CacheLevel level) {
+  state_->scopes.append({.opcode = Opcode::Prefetch,
+                         .operands = regs_of({address}),
+                         .numbers = {static_cast<std::int64_t>(level)}});
 }
 
 Vals Builder::loop(Val begin, Val end, std::int64_t step, Vals initial,

@@ -46,6 +46,8 @@ class Val {
 
 using Vals = std::vector<Val>;
 
+enum class CacheLevel : std::uint8_t { First = 1, Second = 2 };
+
 class Builder {
  public:
   /// Loop counters and `index` have the type `index_type`.
@@ -90,7 +92,7 @@ class Builder {
   /// As `load`, from memory that nothing writes while the kernel runs.
   Val read(Val address, Type type, Val count = {});
   void store(Val address, Val value, Val count = {});
-  void prefetch(Val address);
+  void prefetch(Val address, CacheLevel level = CacheLevel::First);
 
   /// `for (i = begin; i < end; i += step) carried = body(i, carried)`, with `step` > 0. Bounds that
   /// are constant and allow at most one round leave no loop.

@@ -44,7 +44,7 @@ enum class Opcode : std::uint8_t {
   Offset,    ///< (address, index): the address `index * numbers[0]` bytes on.
   Load,      ///< (address[, count]): only the first `count` lanes are read; the others are zero.
   Store,     ///< (address, value[, count]): only the first `count` lanes are written.
-  Prefetch,  ///< (address): a hint, harmless at any address.
+  Prefetch,  ///< (address), into the cache of level `numbers[0]`: a hint, harmless anywhere.
 
   For,    ///< (begin, end, step, initial...); its block takes (index, carried...).
   While,  ///< (initial...); the first block yields the condition, the second the next values.

@@ -76,6 +76,7 @@ class Listing : IndentedText {
       case Opcode::Call: return cat("call ", in.text, '(', operands, ')');
       case Opcode::Intrinsic: return cat(in.text, '(', operands, ')');
       case Opcode::Offset: return cat("offset ", operands, " * ", in.numbers[0]);
+      case Opcode::Prefetch: return cat("prefetch ", operands, " to L", in.numbers[0]);
       case Opcode::Note: return "// " + in.text;
       default:
         return cat(in.read_only ? "read" : name_of(in.opcode), operands.empty() ? "" : " ",
