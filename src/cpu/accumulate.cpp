@@ -67,13 +67,19 @@ class Along {
     finish(segment, scalars);
   }
 
-  /// Each segment fits in one vector.
-  void together(std::span<const Segment> segments) const {
+  /// Each segment fits in `span` vectors.
+  void together(std::span<const Segment> segments, int span) const {
     std::vector<Vals> scalars(segments.size());
     for (const Result& result : results_) {
       Vals vectors;
-      for (const Segment& row : segments)
-        vectors.push_back(terms(result, row.begin, remaining(row)));
+      for (const Segment& row : segments) {
+        Val sum = terms(result, row.begin, remaining(row));
+        for (int lane = lanes_; lane < span * lanes_; lane += lanes_) {
+          const Val more = terms(result, min(row.begin + lane, row.end), remaining(row) - lane);
+          sum = sum.apply(ir::math_of(combine_of(*result.sink)), more);
+        }
+        vectors.push_back(sum);
+      }
       const Vals combined = combine_lanes(combine_of(*result.sink), vectors);
       for (std::size_t i = 0; i < segments.size(); ++i) scalars[i].push_back(combined[i]);
     }
@@ -148,9 +154,18 @@ void emit_accumulate_along(const Frame& frame, const Stage& stage) {
   if (frame.goals[stage.sinks[0].goal].kind != GoalKind::Rows || along.size() > kMostTogether) {
     return for_each_run(frame, stage, alone);
   }
-  for_each_segment(
-      frame.block, frame.machine.lanes,
-      [&](std::span<const Segment> segments) { along.together(segments); }, alone);
+  const auto in_vectors = [&](int span) {
+    for_each_segment(
+        frame.block, span * frame.machine.lanes,
+        [&](std::span<const Segment> segments) { along.together(segments, span); }, alone);
+    return Vals{};
+  };
+  // Once the mean degree is over 5/8 of a vector, too many rows overflow one for that to be
+  // predicted. Two for every row take a fifth off a weighted sum at a mean of one vector.
+  const Val rows = frame.block.end_row - frame.block.first_row;
+  frame.builder().branch(
+      frame.block.count * 8 > rows * (5 * frame.machine.lanes), [&] { return in_vectors(2); },
+      [&] { return in_vectors(1); });
 }
 
 void emit_merge(const Machine& machine, const Goal& goal, const Outlet& from, const Outlet& into) {

@@ -96,6 +96,25 @@ TEST(Schedule, AScalarLoopGivesTheSameAsVectorsAcrossEdges) {
   }
 }
 
+TEST(Schedule, RowsOfScalarsEndRightAtAnyLengthAroundOneOrTwoVectors) {
+  OneGraph g;
+  const Expr x = g.input(g.edges, {}, DType::F32);
+  const Program program = g.finish({g.reduce(x), g.reduce(x, Combine::Min)});
+  Random random(0);
+  for (const int bytes : {16, 64}) {
+    const runtime::Executable executable(program, settings_for(bytes));
+    for (const std::int64_t longest : {bytes / 4, bytes / 2, bytes}) {
+      EdgeList edges;
+      for (std::int64_t row = 0; row < 300; ++row)
+        edges.dst.insert(edges.dst.end(), below(random, longest + 2), row);
+      edges.src.resize(edges.dst.size());
+      const World world{{1, 1, 300, std::ssize(edges.dst)}, {edges}};
+      const std::vector<Array> inputs = random_inputs(program, world, random);
+      expect_close(run(executable, world, inputs), interpret(program, world, inputs), 1e-5);
+    }
+  }
+}
+
 TEST(Schedule, TheFirstNanOrTieWinsAcrossBlocksAndPieces) {
   for (const Shape& shape : {Shape{}, Shape{9}}) {
     OneGraph g;
