@@ -160,11 +160,12 @@ void emit_accumulate_along(const Frame& frame, const Stage& stage) {
         [&](std::span<const Segment> segments) { along.together(segments, span); }, alone);
     return Vals{};
   };
-  // Once the mean degree is over 5/8 of a vector, too many rows overflow one for that to be
+  // Once the mean of uneven rows is over 5/8 of a vector, too many overflow one for that to be
   // predicted. Two for every row take a fifth off a weighted sum at a mean of one vector.
-  const Val rows = frame.block.end_row - frame.block.first_row;
+  const Val room = (frame.block.end_row - frame.block.first_row) * frame.machine.lanes;
+  const Val eighths = select(frame.block.topology.value().is_regular, room.with(8), 5);
   frame.builder().branch(
-      frame.block.count * 8 > rows * (5 * frame.machine.lanes), [&] { return in_vectors(2); },
+      frame.block.count * 8 > room * eighths, [&] { return in_vectors(2); },
       [&] { return in_vectors(1); });
 }
 

@@ -19,6 +19,8 @@ struct Topology {
   Val fields_by_id;
   /// Whether the neighbours are near enough to each other that prefetching them would only cost.
   Val is_local;
+  /// Whether nearly every row is as long as the one before. Only the CPU says.
+  Val is_regular;
 
   [[nodiscard]] Val row_start(Val row) const { return read(offsets, row); }
   [[nodiscard]] Val neighbour(Val position) const { return read(neighbours, position); }
