@@ -21,6 +21,8 @@ struct Arguments {
   /// A kernel::EdgeIds.
   std::int64_t id_use = 0;
   std::int64_t is_local = 0, is_regular = 0;
+  /// The nodes that the neighbours are among.
+  std::int64_t others = 0;
   /// A record of partial results for each piece of a long row.
   std::byte* pieces = nullptr;
 

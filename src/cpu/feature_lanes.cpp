@@ -10,6 +10,9 @@ constexpr std::int64_t kPrefetchBytes = 12288;
 constexpr std::int64_t kNearest = 4;
 /// Well within the padding of an adjacency's arrays.
 constexpr std::int64_t kFarthest = 64;
+/// Rows of a larger array go to the second-level cache, which can await many more lines than the
+/// first. On Zen 4 that takes a third off a sum over 25 MB, but adds as much to one over 1.4 MB.
+constexpr std::int64_t kSmallArray = std::int64_t{4} << 20;
 
 }  // namespace
 
@@ -86,18 +89,21 @@ void ItemCursor::prefetch(const Run& run) const {
   const std::int64_t distance =
       std::clamp(kPrefetchBytes / ((run.end - run.begin) * element), kNearest, kFarthest);
   const Place ahead = item_of(*run.place, run.gather, slot_ + distance);
-  // The second level can await many more lines than the first: on Zen 4, wide rows from memory take
-  // a third less time by way of it. Narrow node values are mostly there already.
-  const CacheLevel level =
-      run.gather && bytes < kCacheLine ? CacheLevel::First : CacheLevel::Second;
-  const auto fetch = [&](std::int64_t at) {
-    frame_.builder().prefetch(ahead.address({run.moving, at}), level);
-  };
   // A strided run may be far longer than what is read of it.
   const std::int64_t end = std::min(run.end, run.begin + (kPrefetchBytes / element));
-  for (std::int64_t at = run.begin; at < end; at += kCacheLine / element) fetch(at);
   const bool straddles = bytes % kCacheLine != 0 && kCacheLine % bytes != 0;
-  if (straddles && end - run.begin > 1) fetch(end - 1);
+  kernel::Builder& b = frame_.builder();
+  const auto fetch = [&](CacheLevel level) {
+    for (std::int64_t at = run.begin; at < end; at += kCacheLine / element)
+      b.prefetch(ahead.address({run.moving, at}), level);
+    if (straddles && end - run.begin > 1) b.prefetch(ahead.address({run.moving, end - 1}), level);
+    return Vals{};
+  };
+  const Val others = frame_.block.topology.value().others;
+  const Val is_small = run.gather ? others <= kSmallArray / bytes : b.constant({}, {DType::Bool});
+  b.branch(
+      is_small, [&] { return fetch(CacheLevel::First); },
+      [&] { return fetch(CacheLevel::Second); });
 }
 
 }  // namespace tiga::cpu

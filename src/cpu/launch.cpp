@@ -121,6 +121,7 @@ class Launcher {
                   is_page ? launch_.page->edge_ids : adjacency.edge_ids, is_page);
     arguments_.is_local = adjacency.is_local ? 1 : 0;
     arguments_.is_regular = adjacency.is_regular ? 1 : 0;
+    arguments_.others = launch_.items;
     chunks_ = adjacency.chunks;
     if (!needs_.whole_rows()) {
       pieces_ = Buffer(adjacency.num_pieces(), needs_.piece_record, "the pieces of long rows");

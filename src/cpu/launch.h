@@ -20,7 +20,7 @@ struct Launch {
   std::vector<Slot> slots;
   /// The rows of a traversal, or null for a map.
   const Adjacency* adjacency = nullptr;
-  /// The items of a map.
+  /// The items of a map, or the nodes that the rows' neighbours are among.
   std::int64_t items = 0;
   std::vector<Sums> totals, scatters;
   /// If the rows are not all of the graph's: as in `runtime::Portion`.

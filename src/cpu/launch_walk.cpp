@@ -59,7 +59,8 @@ class Walker {
         arguments_{.slots = walk.slots.data(),
                    .neighbours = index_.data(),
                    .edge_ids = index_.data(),
-                   .is_local = walk.graph->is_sorted() ? 1 : 0},
+                   .is_local = walk.graph->is_sorted() ? 1 : 0,
+                   .others = rows_},
         worker_bytes_(needs_.scratch +
                       round_up(needs_.edge_scratch * needs_.capacity, kAlignment)) {
     if (is_worth_threads(needs_.cost * static_cast<ir::Cost>(rows_ + index_.size())))

@@ -43,7 +43,8 @@ Topology Ports::topology() const {
           .has_ids = not_equal(id_use, static_cast<int>(EdgeIds::None)),
           .fields_by_id = equal(id_use, static_cast<int>(EdgeIds::Stored)),
           .is_local = not_equal(argument(offsetof(Arguments, is_local)), 0),
-          .is_regular = not_equal(argument(offsetof(Arguments, is_regular)), 0)};
+          .is_regular = not_equal(argument(offsetof(Arguments, is_regular)), 0),
+          .others = argument(offsetof(Arguments, others))};
 }
 
 std::map<Value, Place> Ports::reads() const {

@@ -21,6 +21,8 @@ struct Topology {
   Val is_local;
   /// Whether nearly every row is as long as the one before. Only the CPU says.
   Val is_regular;
+  /// The nodes that the neighbours are among. Likewise.
+  Val others;
 
   [[nodiscard]] Val row_start(Val row) const { return read(offsets, row); }
   [[nodiscard]] Val neighbour(Val position) const { return read(neighbours, position); }
