@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "graph/index_array.h"
+
 namespace tiga::cpu {
 namespace {
 
 /// Bytes of one array to have on their way: 48 rows of 64 floats cover the latency of memory.
 constexpr std::int64_t kPrefetchBytes = 12288;
 constexpr std::int64_t kNearest = 4;
-/// Well within the padding of an adjacency's arrays.
 constexpr std::int64_t kFarthest = 64;
+static_assert(kFarthest < kIndexPadding, "the edges ahead are read unclamped");
 /// Rows of a larger array go to the second-level cache, which can await many more lines than the
 /// first. On Zen 4 that takes a third off a sum over 25 MB, but adds as much to one over 1.4 MB.
 constexpr std::int64_t kSmallArray = std::int64_t{4} << 20;

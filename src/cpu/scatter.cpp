@@ -9,8 +9,9 @@
 namespace tiga::cpu {
 namespace {
 
-/// Edges ahead whose sums are prefetched; within the padding of the neighbours.
+/// Edges ahead whose sums are prefetched.
 constexpr std::int64_t kSumsAhead = 24;
+static_assert(kSumsAhead < kIndexPadding, "the edges ahead are read unclamped");
 /// All copies together have at most this many bytes an edge: an eighth of a transposed graph.
 constexpr std::int64_t kCopyBytesPerEdge = 1;
 constexpr std::int64_t kMostCopies = 32;

@@ -34,7 +34,7 @@ struct Goal {
 };
 
 enum class StageKind : std::uint8_t {
-  AcrossItems,      ///< Narrow values to scratch: a lane an item, a register a feature.
+  AcrossItems,      ///< Narrow values: a lane an item, a register a feature.
   AcrossFeatures,   ///< One item at a time, in strips.
   FoldFeatures,     ///< Likewise, combining the axes on which the destination does not move.
   CopyScalars,      ///< One-element values from scratch to memory.

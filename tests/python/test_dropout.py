@@ -155,3 +155,11 @@ def test_random_values(draw, mean, variance):
     assert values.dtype is draw(ONES).dtype
     assert_moments(values, mean, variance)
     assert_uncorrelated(values[1:], values[:-1])
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(("dtype", "high"), [(torch.bfloat16, 512), (torch.int8, 1000)])
+def test_integers_that_the_dtype_cannot_hold_are_not_compiled(dtype, high):
+    kernel = kernel_of(lambda src, dst, edge: torch.randint_like(src.x, high, dtype=dtype))
+    with pytest.raises(tg.UnsupportedError, match=f"every integer from 0 to {high - 1}"):
+        kernel(graph=tg.Graph.from_coo([0], [0]), src={"x": torch.ones(1)})

@@ -166,7 +166,7 @@ def test_edge_offset_is_a_field_like_any_other():
     assert kernel(graph=tg.Graph.stencil(2)).tolist() == [[0], [1], [-1], [0]]
     own = torch.rand(graph.num_edges)
     assert torch.equal(kernel(graph=graph, edge={"offset": own}), own)
-    with pytest.raises(ValueError, match=r"holds it: pass edge=graph\.edata"):
+    with pytest.raises(ValueError, match=r"holds it as graph\.edata\['offset'\]"):
         kernel(graph=graph.add_self_loops())
     for other in (coo, tg.Graph.dense(2)):
         with pytest.raises(ValueError, match=r"edge\.offset is not bound"):

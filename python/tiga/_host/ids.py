@@ -28,9 +28,9 @@ def require_one_device(**arguments: object) -> Device:
     return device_for(where, name)
 
 
-def as_integer(name: str, value: Any) -> int:
-    """An argument that counts or numbers something. A bool is taken for a mistake."""
-    if not isinstance(value, bool):
+def as_integer(name: str, value: Any, *, or_bool: bool = False) -> int:
+    """An argument that counts or numbers something. A bool is a mistake, unless it is allowed."""
+    if or_bool or not isinstance(value, bool):
         with contextlib.suppress(TypeError):
             return operator.index(value)
     raise TypeError(f"{name} is {value!r}; pass an integer")

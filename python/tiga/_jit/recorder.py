@@ -25,7 +25,7 @@ from tiga._jit.tape import Tape
 from tiga._trace.scope import user_line
 
 _T = TypeVar("_T")
-BUILDING = "building a graph or a scatter"
+BUILDING = "building a graph, a scatter or a layer's cache"
 """The name of the calls that Tiga itself makes for that, which the user did not write."""
 
 

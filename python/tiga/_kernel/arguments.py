@@ -113,7 +113,7 @@ class Call:
 
         def stored(name: str) -> str:
             held = [x for x in _STORES[role] if name in self.graph._data.get(x, ())]
-            return f". The graph holds it: pass {label}=graph.{held[0]}" if held else ""
+            return f". The graph holds it as graph.{held[0]}[{name!r}]" if held else ""
 
         return Fields(role, label, bound, read, stored)
 

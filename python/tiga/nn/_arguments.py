@@ -54,7 +54,7 @@ def reducer_named(argument: str, name: object) -> Any:
 
 
 def count(argument: str, value: Any, *, lazy: bool = False) -> int:
-    number = as_integer(argument, value)
+    number = as_integer(argument, value, or_bool=True)
     if number < 1 and not (lazy and number == -1):
         alternative = ", or -1 to take it from the first call" if lazy else ""
         raise ValueError(f"{argument} is {value}; pass a positive number{alternative}")

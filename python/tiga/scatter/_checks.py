@@ -32,7 +32,7 @@ def require_tensors(**arguments: object) -> None:
 
 def as_axis(dim: int, shape: Sequence[int]) -> int:
     """`dim` counted from the front."""
-    axis = as_integer("dim", dim)
+    axis = as_integer("dim", dim, or_bool=True)
     if not shape:
         raise ValueError("src has no axes; give it one, with .unsqueeze(0) say")
     if not -len(shape) <= axis < len(shape):

@@ -113,6 +113,14 @@ _define_draw("rand", _uniform)
 _define_draw("randn", _normal)
 
 
+def _holds_integers(dtype: torch.dtype, first: int, last: int) -> bool:
+    if dtype.is_floating_point:
+        return max(-first, last) <= 2 / torch.finfo(dtype).eps
+    if dtype is torch.bool:
+        return first >= 0 and last <= 1
+    return torch.iinfo(dtype).min <= first and last <= torch.iinfo(dtype).max
+
+
 @rule("randint_like", random=True)
 def randint_like(input: Expr, *bounds: int, **options: Any) -> Expr:
     given = [options.pop("low")] if "low" in options else []
@@ -127,6 +135,8 @@ def randint_like(input: Expr, *bounds: int, **options: Any) -> Expr:
     like = full_like(input, 0, **options)
     if not isinstance(like, Expr):
         raise Untraceable("only the first extent of a size may be the row count")
+    if not _holds_integers(like.dtype, low, high - 1):
+        raise Untraceable(f"{like.dtype} does not hold every integer from {low} to {high - 1}")
     coarse, fine = (like.scope.uniform(like.shape).to(torch.float64) for _ in range(2))
     steps = ((coarse + fine * 2.0**-24) * (high - low)).apply(Math.FLOOR)
     return (steps.to(torch.int64) + low).to(like.dtype)
