@@ -8,7 +8,7 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 set(src ${CMAKE_CURRENT_SOURCE_DIR}/../../src)
-include_directories(${src})
+include_directories(${src} ${src}/../include)
 add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
                     -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations)
 add_link_options(-fsanitize=fuzzer,address,undefined)
