@@ -98,6 +98,21 @@ def test_a_float_from_elsewhere_is_guarded():
         assert_close(f(x), summed(summed(x[SRC])[SRC]) * gain**2)
 
 
+@pytest.mark.parametrize(
+    "edge",
+    [
+        lambda src, dst, edge: src.x * getattr(edge, "w", 2.0),
+        lambda src, dst, edge: src.x * (edge.w if hasattr(edge, "w") else 2.0),
+        lambda src, dst, edge: src.x * (edge["w"] if "w" in edge else 2.0),  # noqa: SIM401
+    ],
+)
+def test_a_field_may_be_optional(edge):
+    kernel, x, w = kernel_of(edge), randn(4, 2), randn(5, 1, seed=1)
+    f = compiled(lambda x, fields: kernel(GRAPH, src={"x": x}, edge=fields), "eager")
+    assert_close(f(x, {"w": w}), summed(x[SRC] * w))
+    assert_close(f(x, {"v": w}), summed(x[SRC] * 2))
+
+
 def test_a_backward_pass_keeps_its_graph_alive_and_nothing_else_does():
     kernel = kernel_of(lambda src, dst, edge: src.x.sin())
     f = compiled(lambda graph, x: kernel(graph, src={"x": x}))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from tiga import _core
 from tiga._graphs.graph import Graph
@@ -55,6 +56,8 @@ class Fields:
         if name.startswith("_Fields__"):  # asked of an empty instance, by `copy`
             raise AttributeError(name)
         if name not in self.__bound:
+            if is_dynamo_compiling():  # Its `hasattr` catches no subclass, nor can it trace difflib.
+                raise AttributeError(f"{self.__role}.{name} is not bound")
             known = list(self)
             is_geometric = self.__role == "edge" and name in GEOMETRIC_FIELDS
             raise MissingFieldError(
