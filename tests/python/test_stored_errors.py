@@ -107,6 +107,8 @@ def test_wrong_arrays_with_right_checksums(load, name, values, message):
         (encode(SIZES, GOOD | {ODD: np.ones(5)}, shapes={ODD: (10**9,)}), r'\\xff"\] claims'),
         (encode(SIZES, GOOD | names(b"ab\xff")), "has a name that is not UTF-8"),
         (encode(SIZES, GOOD | names("aë".encode())), "has a name that is not UTF-8"),
+        (encode(SIZES, GOOD | names(b"abc") | {("node_names", "ids"): ids(7)}), "one name for"),
+        (encode(SIZES, GOOD | in_two_cells([0, 1, 1]) | {("geometry", "x"): ids(7)}), "'x'"),
         (encode(SIZES, GOOD | {("batch", "members"): np.zeros(3)}), "batch is not the members"),
         (encode(SIZES, GOOD | in_two_cells([0, 1, 2])), "holds 2, but there is no such member"),
         (encode(SIZES, GOOD | in_two_cells([-1, 0, 1])), "holds -1, but there is no such member"),

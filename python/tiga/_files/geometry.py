@@ -83,4 +83,4 @@ def _fault_in(arrays: dict[str, Tensor], graph: Graph) -> str | None:
             else array.dtype not in dtypes or array.shape not in shapes
         ):
             return name
-    return None
+    return min(arrays.keys() - forms.keys(), default=None)

@@ -142,6 +142,7 @@ def _names_in(sections: Sections, nodes: int) -> NodeNames | None:
         offsets = arrays.get("offsets")
         if (
             offsets is None
+            or found.keys() != {"offsets", "text"}
             or found["offsets"] != (torch.int64, (nodes + 1,))
             or found.get("text") != (torch.uint8, (int(offsets[-1]),))
             or offsets[0] != 0
