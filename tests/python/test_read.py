@@ -60,6 +60,7 @@ FORMS = {
     "cr": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.strip(),
     "byte-order mark": "\ufeff" + CLEAN,
+    "joined files with byte-order marks": written("\ufeff{},{},{}"),
     "gzip": gzip.compress(CLEAN.encode()),
     "comments": "# Nodes: 11\n% 1,2,3\n" + written("{},{},{} # é\n#1,2,3"),
     "a very long comment": f"# {'x' * 200_000}\n" + CLEAN,

@@ -47,7 +47,7 @@ class Text:
         yield from enumerate(self._ahead, self._next)
         while line := self._line(number := self._next + len(self._ahead)):
             self._refuse_nul(line, number)
-            self._ahead.append(line.removesuffix("\n").removeprefix("\ufeff"))
+            self._ahead.append(_unmarked(line.removesuffix("\n")))
             yield number, self._ahead[-1]
 
     def skip_to(self, line: int) -> None:
@@ -67,7 +67,7 @@ class Text:
             if '"' in text and text.count('"') % 2:
                 text += self._through_quote()
             self._refuse_nul(text, self._next)
-            data = (text if text.endswith("\n") else text + "\n").encode()
+            data = _unmarked(text if text.endswith("\n") else text + "\n").encode()
             yield Block(self._next, data)
             # Several times as fast as bytes.count.
             self._next += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
@@ -91,6 +91,11 @@ class Text:
                 first_line + text.count("\n", 0, position),
                 f"it has a NUL character; remove that, or {_PASS_ENCODING}",
             )
+
+
+def _unmarked(lines: str) -> str:
+    """Files that were joined have a byte-order mark where each began."""
+    return lines.replace("\ufeff", "")
 
 
 @contextlib.contextmanager
