@@ -11,6 +11,9 @@ import gpus
 from tiga._host import devices
 from tiga._kernel import variants as _variants
 
+# PyG 2.8, the layers' oracle, scripts two classes as it is imported, which PyTorch 2.16 cannot do.
+vars(torch.jit).setdefault("script", lambda scripted: scripted)
+
 
 def pytest_addoption(parser):
     parser.addoption("--device", choices=["cpu", "emulated", "cuda"], default="cpu")

@@ -132,6 +132,9 @@ KINKS = """
     (0 * k).std(1); k.norm(3, 1); k.norm(math.inf, 1); torch.logaddexp(k, k.flip(1))
     F.softplus(500 * k); F.logsigmoid(500 * k); F.elu(500 * k); F.silu(500 * k); F.mish(500 * k)
     (500 * k).softmax(1); (500 * k).logsumexp(1); F.normalize(0 * k); F.cosine_similarity(0 * k, k)
+    k.clamp(max=1); k.clamp(1, 1); k.clamp_min(k.flip(1)); k.clamp(max=k.flip(1)); k.fmin(k.flip(1))
+    k.clamp(k.flip(1), k.roll(1, 1) + 0.5); k.clamp(0 * k, 0 * k); (k / 4).logit(0.25)
+    F.normalize(k[:, :1], eps=1)
 """
 
 EXACT = {

@@ -259,7 +259,7 @@ def _(case):
     module = Holding(lambda x: spread(case.graph, x, edge))
     with warnings.catch_warnings(), pytest.raises(tg.UnsupportedError, match="jit.trace"):
         warnings.simplefilter("ignore")
-        torch.jit.trace(module, x)
+        torch.jit._trace.trace(module, x)  # PyTorch 2.16 has it under no other name
     torch.export.export(module, (x,))
 
 

@@ -31,7 +31,7 @@ def on_fake_tensors(model, x):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
 @pytest.mark.parametrize("warm", [False, True])
 @pytest.mark.parametrize(
-    "record", [torch.jit.trace, lambda model, x: make_fx(model)(x), on_fake_tensors]
+    "record", [torch.jit._trace.trace, lambda model, x: make_fx(model)(x), on_fake_tensors]
 )
 @pytest.mark.cpu_only("the recorder would see the tests carry the call to the GPU")
 def test_a_recorder_that_would_miss_the_kernel_is_refused(record, warm):

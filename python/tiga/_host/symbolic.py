@@ -47,8 +47,8 @@ def topology_of(token: Tensor) -> _core.AnyGraph:
 
 def refuse_export() -> None:
     """An exported graph would name programs that only this process has."""
-    # The Dynamo of PyTorch 2.11 takes `is_exporting()` to be always true.
-    if torch.compiler._is_exporting_flag:
+    # The Dynamo of PyTorch 2.11 takes `is_exporting()` to be always true, and 2.16 has no flag.
+    if getattr(torch.compiler, "_is_exporting_flag", torch.compiler.is_exporting()):
         raise _core.UnsupportedError(NO_EXPORT)
 
 

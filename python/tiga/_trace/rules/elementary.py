@@ -8,7 +8,7 @@ import torch
 from tiga._core import Math
 from tiga._trace.expr import Expr
 from tiga._trace.operands import Operand, floating, integer, promote, require_float, scalar
-from tiga._trace.rules.logic import clamp, isfinite
+from tiga._trace.rules.logic import bounded, isfinite
 from tiga._trace.table import rule
 
 # Past this, 1 + x * x is x * x even in float64.
@@ -137,7 +137,7 @@ def frac(input: Expr) -> Expr:
 def logit(input: Expr, eps: float | None = None) -> Expr:
     x = floating(input)
     if eps is not None:
-        x = clamp(x, scalar(x, eps).broadcast(x.shape), (1 - scalar(x, eps)).broadcast(x.shape))
+        x = bounded(x, scalar(x, eps).broadcast(x.shape), (1 - scalar(x, eps)).broadcast(x.shape))
     return (x / (1 - x)).log()
 
 

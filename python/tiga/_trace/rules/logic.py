@@ -11,6 +11,9 @@ from tiga._trace.expr import Expr
 from tiga._trace.operands import Operand, align, promote, result_type, scalar
 from tiga._trace.table import rule
 
+# Since 2.14 `clamp`, `fmax` and `fmin` share the gradient of a tie, as `maximum` does.
+_SHARES_TIES = tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 14)
+
 
 def _binary(names: str, function: Callable[[Expr, Expr], Expr], reflected: str = "") -> None:
     rule(names, broadcasts=True)(lambda input, other: function(*promote(input, other)))
@@ -28,6 +31,15 @@ def _logical(name: str, function: Callable[[Expr, Expr], Expr]) -> None:
     )
 
 
+def _ignoring_nan(name: str, extreme: Math, prefers: Callable[[Expr, Expr], Expr]) -> None:
+    def choose(a: Expr, b: Expr) -> Expr:
+        if _SHARES_TIES and a.dtype.is_floating_point:
+            return a.where(b.isnan(), b.where(a.isnan(), a.apply(extreme, b)))
+        return a.where(prefers(a, b) | b.isnan(), b)
+
+    _binary(name, choose)
+
+
 _comparison("eq __eq__", Expr.eq)
 _comparison("ne not_equal __ne__", Expr.ne)
 _comparison("lt less __lt__", operator.lt)
@@ -39,8 +51,8 @@ _binary("bitwise_or __or__", operator.or_, "__ror__")
 _binary("bitwise_xor __xor__", operator.xor, "__rxor__")
 _binary("bitwise_left_shift __lshift__", lambda a, b: a.apply(Math.SHIFT_LEFT, b), "__rlshift__")
 _binary("bitwise_right_shift __rshift__", lambda a, b: a.apply(Math.SHIFT_RIGHT, b), "__rrshift__")
-_binary("fmax", lambda a, b: a.where((a >= b) | b.isnan(), b))
-_binary("fmin", lambda a, b: a.where((a <= b) | b.isnan(), b))
+_ignoring_nan("fmax", Math.MAX, operator.ge)
+_ignoring_nan("fmin", Math.MIN, operator.le)
 _logical("logical_and", operator.and_)
 _logical("logical_or", operator.or_)
 _logical("logical_xor", operator.xor)
@@ -95,16 +107,38 @@ def masked_fill(input: Operand, mask: Operand, value: Operand) -> Expr:
     return filling.where(chosen, x)
 
 
+def bounded(x: Expr, low: Expr | None, high: Expr | None, *, keeps_ties: bool = True) -> Expr:
+    """A value that equals a bound has all of the gradient, or else none of it."""
+    beyond = operator.lt if keeps_ties else operator.le
+    if low is not None:
+        x = x.unless(beyond(x, low) | low.isnan(), low)
+    if high is not None:
+        x = x.unless(beyond(high, x) | high.isnan(), high)
+    return x
+
+
+def _bounded_sharing_ties(x: Expr, low: Expr | None, high: Expr | None) -> Expr:
+    shared = x if low is None else x.apply(Math.MAX, low)
+    shared = shared if high is None else shared.apply(Math.MIN, high)
+    return (
+        shared
+        if low is None or high is None
+        else shared.unless(low.eq(high), bounded(x, low, high))
+    )
+
+
 @rule("clamp clip", broadcasts=True)
 def clamp(input: Operand, min: Operand | None = None, max: Operand | None = None) -> Expr:
-    x, *bounds = promote(input, *(bound for bound in (min, max) if bound is not None))
-    if not bounds:
+    given = [bound for bound in (min, max) if bound is not None]
+    if not given:
         raise ValueError("clamp got neither min nor max; pass at least one")
-    if min is not None:
-        x = x.unless((x < bounds[0]) | bounds[0].isnan(), bounds[0])
-    if max is not None:
-        x = x.unless((x > bounds[-1]) | bounds[-1].isnan(), bounds[-1])
-    return x
+    x, *bounds = promote(input, *given)
+    low, high = None if min is None else bounds[0], None if max is None else bounds[-1]
+    if not (_SHARES_TIES and x.dtype.is_floating_point):
+        return bounded(x, low, high)
+    if all(isinstance(bound, Expr | torch.Tensor) for bound in given):
+        return _bounded_sharing_ties(x, low, high)
+    return bounded(x, low, high, keeps_ties=False)
 
 
 @rule("clamp_min", broadcasts=True)
