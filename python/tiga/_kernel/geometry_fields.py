@@ -63,7 +63,8 @@ def as_given(ends: Sequence[Fields]) -> Sequence[Fields]:
             return torch.zeros_like(displacement, dtype=torch.int64)
         return displacement if name == "displacement" else _length(displacement)
 
-    names: dict[str, Any] = dict.fromkeys([*GEOMETRIC_FIELDS, *edge])
+    # The Dynamo of PyTorch 2.11 cannot unpack `edge` itself.
+    names: dict[str, Any] = dict.fromkeys([*GEOMETRIC_FIELDS, *edge.__iter__()])
     if _SHIFT in edge:  # what torch.compile replays reads it by this name
         names[_SHIFT] = None
     return src, dst, Fields("edge", "edge", names, read)

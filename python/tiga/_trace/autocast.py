@@ -14,10 +14,12 @@ from tiga._trace.table import Rule
 # On CUDA's float32 lists, or composed of what is.
 _IN_FLOAT32 = frozenset(
     """acos arccos asin arcsin cosh sinh tan exp expm1 log log2 log10 log1p reciprocal rsqrt pow
-    __pow__ __rpow__ square softplus layer_norm group_norm rms_norm
+    __pow__ __rpow__ square softplus layer_norm group_norm
     cosine_similarity pairwise_distance normalize logsumexp prod softmax softmin log_softmax cumsum
     cumprod sum norm matrix_norm vector_norm""".split()  # noqa: SIM905
 )
+if torch._C._dispatch_has_kernel_for_dispatch_key("aten::rms_norm", "AutocastCUDA"):  # not in 2.11
+    _IN_FLOAT32 |= {"rms_norm"}
 # These run in the widest dtype among their operands.
 _PROMOTED = frozenset(["bilinear", "cross", "inner", "tensordot"])
 # Torch divides a number by a tensor through `reciprocal`.
