@@ -23,7 +23,9 @@ constexpr int kLightWork = 6;
 /// processor's units. Its strip is then written as one long vector, which the code generator splits
 /// into interleaved chains: a sum of 64 SiLUs an edge gains 12% on Zen 3.
 constexpr int kLongChain = 12;
-constexpr int kMostInterleaved = 8;
+
+/// Of four 512-bit chains the code generator runs one after another. Two take 10% less on Zen 4.
+int most_interleaved(const Target& target) { return target.vector_bytes > 32 ? 2 : 8; }
 
 /// Covers the slots from `begin` to the block's end. Unless `whole`, its last vector may be ragged.
 void emit_across_items(const Frame& frame, const Stage& stage, Val begin, bool whole) {
@@ -259,10 +261,8 @@ void emit_by_item(Frame& frame, const Stage& stage, bool prefetches, const PutSi
 
 Strips strips_for(const Machine& machine, const Stage& stage, int registers) {
   const int unroll = unroll_of(machine, stage, registers);
-  const int together =
-      stage.work > kLongChain
-          ? static_cast<int>(std::bit_floor<unsigned>(std::min(unroll, kMostInterleaved)))
-          : 1;
+  const int most = stage.work > kLongChain ? most_interleaved(machine.target) : 1;
+  const auto together = static_cast<int>(std::bit_floor<unsigned>(std::min(unroll, most)));
   return {stage.space, all_axes(stage.space), machine.lanes * together, unroll / together};
 }
 
