@@ -9,12 +9,14 @@ namespace {
 
 /// Bytes of one array to have on their way: 48 rows of 64 floats cover the latency of memory.
 constexpr std::int64_t kPrefetchBytes = 12288;
+/// The first-level cache awaits fewer lines. Half as many take a quarter off a sum over 1.4 MB.
+constexpr std::int64_t kFirstLevelBytes = kPrefetchBytes / 2;
 constexpr std::int64_t kNearest = 4;
 constexpr std::int64_t kFarthest = 64;
 static_assert(kFarthest < kIndexPadding, "the edges ahead are read unclamped");
-/// Rows of a larger array go to the second-level cache, which can await many more lines than the
-/// first. On Zen 4 that takes a third off a sum over 25 MB, but adds as much to one over 1.4 MB.
-constexpr std::int64_t kSmallArray = std::int64_t{4} << 20;
+/// Rows of a larger array go to the second-level cache. On Zen 4 that takes a third off a sum
+/// over 25 MB, is level at 2 MB, and adds a quarter at 1.4 MB.
+constexpr std::int64_t kSmallArray = std::int64_t{2} << 20;
 
 }  // namespace
 
@@ -88,14 +90,14 @@ void ItemCursor::prefetch(std::set<ir::Value>& fetched) const {
 void ItemCursor::prefetch(const Run& run) const {
   const std::int64_t element = size_of(run.place->dtype);
   const std::int64_t bytes = run.place->size * element;
-  const std::int64_t distance =
-      std::clamp(kPrefetchBytes / ((run.end - run.begin) * element), kNearest, kFarthest);
-  const Place ahead = item_of(*run.place, run.gather, slot_ + distance);
   // A strided run may be far longer than what is read of it.
   const std::int64_t end = std::min(run.end, run.begin + (kPrefetchBytes / element));
   const bool straddles = bytes % kCacheLine != 0 && kCacheLine % bytes != 0;
   kernel::Builder& b = frame_.builder();
-  const auto fetch = [&](CacheLevel level) {
+  const auto fetch = [&](CacheLevel level, std::int64_t on_their_way) {
+    const std::int64_t distance =
+        std::clamp(on_their_way / ((run.end - run.begin) * element), kNearest, kFarthest);
+    const Place ahead = item_of(*run.place, run.gather, slot_ + distance);
     for (std::int64_t at = run.begin; at < end; at += kCacheLine / element)
       b.prefetch(ahead.address({run.moving, at}), level);
     if (straddles && end - run.begin > 1) b.prefetch(ahead.address({run.moving, end - 1}), level);
@@ -104,8 +106,8 @@ void ItemCursor::prefetch(const Run& run) const {
   const Val others = frame_.block.topology.value().others;
   const Val is_small = run.gather ? others <= kSmallArray / bytes : b.constant({}, {DType::Bool});
   b.branch(
-      is_small, [&] { return fetch(CacheLevel::First); },
-      [&] { return fetch(CacheLevel::Second); });
+      is_small, [&] { return fetch(CacheLevel::First, kFirstLevelBytes); },
+      [&] { return fetch(CacheLevel::Second, kPrefetchBytes); });
 }
 
 }  // namespace tiga::cpu
