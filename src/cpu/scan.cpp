@@ -2,6 +2,7 @@
 #include "kernel/scan.h"
 #include "cpu/emit.h"
 #include "cpu/rows.h"
+#include "graph/index_array.h"
 
 namespace tiga::cpu {
 namespace {
@@ -10,6 +11,10 @@ using ir::Value;
 
 /// A copy is bound by memory, and gains nothing from longer strips.
 constexpr int kCopyUnroll = 4;
+/// Each step waits for the one before, so terms that lie in edge order are fetched this many edges
+/// ahead. That takes a quarter off the gradient of a product over an unsorted index.
+constexpr std::int64_t kTermsAhead = 32;
+static_assert(kTermsAhead < kIndexPadding, "the edges ahead are read unclamped");
 
 class ScanEmitter {
  public:
@@ -60,8 +65,17 @@ class ScanEmitter {
         copy(current_[node.attrs.index], place.item(slot));
       }
     }
+    prefetch_terms(slot + kTermsAhead);
     run_body(slot);
     for (std::size_t k = 0; k < current_.size(); ++k) copy(next_[k].value, current_[k]);
+  }
+
+  void prefetch_terms(Val slot) const {
+    for (const Value term : std::span(node_.operands).subspan(current_.size())) {
+      const Place& place = outer_.place_of(term);
+      if (place.indexing == Indexing::Id)
+        outer_.builder().prefetch(outer_.block.item_of(place, slot).base);
+    }
   }
 
   void run_body(Val slot) const {
