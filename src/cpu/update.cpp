@@ -33,6 +33,7 @@ void update(const Frame& frame, const Sink& sink, Evaluator& evaluator, Val slot
 }
 
 void prefetch_results(const Frame& frame, const Sink& sink, Val slot, const Point& point) {
+  if (frame.destination(sink).size == 1 && !frame.goals[sink.goal].tracks_winner) return;
   kernel::Builder& b = frame.builder();
   const Outlet at = row_of(frame, sink, slot + kResultsAhead);
   const Element first = locate(b, sink.to, point);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/scalar_loop.h"
 #include "cpu/step_emitter.h"
 #include "kernel/partial.h"
 
@@ -115,12 +116,14 @@ class WalkScheduler {
     Topology topology = e_.ports.topology();
     topology.map = topology.map.opposite();
     const Val end = e_.ports.work(offsetof(Work, end_edge));
+    const std::optional<Part> scalar = as_scalar_loop(e_.program, e_.step, e_.goals.edges);
     b_.loop(e_.ports.work(offsetof(Work, first_edge)), end, e_.sizes.block, [&](Val first) {
-      e_.emit_edges({.first = first,
-                     .count = min(end - first, e_.sizes.block),
-                     .topology = topology,
-                     .rows = topology.address(topology.neighbours, first)},
-                    outlets);
+      const Items block{.first = first,
+                        .count = min(end - first, e_.sizes.block),
+                        .topology = topology,
+                        .rows = topology.address(topology.neighbours, first)};
+      if (!scalar) return e_.emit_edges(block, outlets);
+      e_.emit_part(*scalar, block, e_.reads, {}, outlets);
     });
   }
 
