@@ -113,6 +113,24 @@ def test_a_field_may_be_optional(edge):
     assert_close(f(x, {"v": w}), summed(x[SRC] * 2))
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_missing_field_is_the_usual_error():
+    def forgiving(src, dst, edge):
+        try:
+            return src.x * edge.w
+        except ValueError:
+            return src.x * 2
+
+    x, fields = randn(4, 2), {"weight": randn(5, 1)}
+    misspelt = torch.compile(kernel_of(lambda src, dst, edge: edge.wieght), backend="eager")
+    with pytest.raises(ValueError, match="did you mean 'weight'"):
+        misspelt(GRAPH, edge=fields)
+    torch.compiler.reset()
+    kernel = torch.compile(kernel_of(forgiving), backend="eager")
+    for _ in range(4):
+        assert_close(kernel(GRAPH, src={"x": x}, edge=fields), summed(x[SRC] * 2))
+
+
 def test_a_backward_pass_keeps_its_graph_alive_and_nothing_else_does():
     kernel = kernel_of(lambda src, dst, edge: src.x.sin())
     f = compiled(lambda graph, x: kernel(graph, src={"x": x}))

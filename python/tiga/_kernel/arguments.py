@@ -56,9 +56,8 @@ class Fields:
         if name.startswith("_Fields__"):  # asked of an empty instance, by `copy`
             raise AttributeError(name)
         if name not in self.__bound:
-            if (
-                is_dynamo_compiling()
-            ):  # Its `hasattr` catches no subclass, nor can it trace difflib.
+            # Dynamo's `hasattr` catches no subclass, and it cannot trace difflib.
+            if is_dynamo_compiling():
                 raise AttributeError(f"{self.__role}.{name} is not bound")
             known = list(self)
             is_geometric = self.__role == "edge" and name in GEOMETRIC_FIELDS

@@ -217,6 +217,8 @@ def _call_of(
 def _bind_and_run(
     kernel: MessagePassing, graph: Graph, roles: tuple[Any, ...], params: dict[str, Any]
 ) -> Any:
+    if is_dynamo_compiling():  # Having given up on a call, it tries the functions inside.
+        return _outside_dynamo(kernel, graph, roles, params)
     graph = as_called(graph)
     bound, key = bind(graph, *roles)
     variants, topology = kernel._tiga_variants, graph._topology
