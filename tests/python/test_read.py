@@ -296,3 +296,8 @@ def test_a_missing_dependency_names_its_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(ModuleNotFoundError, match=r'needs pyarrow; .* "tiga\[files\]"'):
         read(CLEAN)
+
+
+def test_a_byte_order_mark_never_joins_two_numbers(read):
+    with pytest.raises(ValueError, match=r"line 2: .*ufeff"):
+        read("0,1,1\n0,1,1\ufeff2\n")

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn, TextIO
@@ -95,7 +96,7 @@ class Text:
 
 def _unmarked(lines: str) -> str:
     """Files that were joined have a byte-order mark where each began."""
-    return lines.replace("\ufeff", "")
+    return re.sub("(?m)^\ufeff+", "", lines) if "\ufeff" in lines else lines
 
 
 @contextlib.contextmanager
