@@ -27,7 +27,7 @@ def geometry_in(sections: Sections, graph: Graph) -> Geometry | None:
     if not arrays:
         return None
     if fault := _fault_in(arrays, graph):
-        sections.fail(f"geometry[{fault!r}] is missing, or does not fit the graph")
+        sections.fail(f"geometry[{fault!r}] is missing, unknown, or does not fit the graph")
     radius = None
     if "radius" in arrays:
         cutoff, skin, exclude_self = arrays["radius"].tolist()
