@@ -21,10 +21,10 @@ std::optional<Part> as_scalar_loop(const ir::Program& program, const plan::Step&
   return part;
 }
 
-std::int64_t longest_scalar_row(const Part& usual) {
-  // On Zen 4 a weighted sum is level at 8 edges a row. Vectors that must also gather the row's own
-  // values are still behind at 26.
-  return usual.stages.needs_rows ? 32 : 8;
+std::int64_t longest_scalar_row(const Target& target, const Part& usual) {
+  // With Zen 4's 512-bit vectors a weighted sum is level at 8 edges a row, but the loop still wins
+  // at 26 if the vectors must also gather the row's own values. On Zen 3 it wins at 32, not at 64.
+  return target.vector_bytes > 32 && !usual.stages.needs_rows ? 8 : 32;
 }
 
 }  // namespace tiga::cpu

@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "cpu/target.h"
 #include "kernel/goals.h"
 
 namespace tiga::cpu {
@@ -15,6 +16,6 @@ std::optional<kernel::Part> as_scalar_loop(const ir::Program& program, const pla
                                            const kernel::Part& usual);
 
 /// The mean degree up to which the loop beats the `usual` stages.
-std::int64_t longest_scalar_row(const kernel::Part& usual);
+std::int64_t longest_scalar_row(const Target& target, const kernel::Part& usual);
 
 }  // namespace tiga::cpu

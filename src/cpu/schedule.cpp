@@ -71,7 +71,8 @@ class Scheduler {
       e_.emit_part(*part, near, e_.reads, {}, outlets);
       return Vals{};
     };
-    const Val is_short = all.count <= tile.count * longest_scalar_row(e_.goals.edges);
+    const Val is_short =
+        all.count <= tile.count * longest_scalar_row(e_.machine.target, e_.goals.edges);
     b_.branch(all.topology.value().is_regular & is_short, in_one_loop, in_stages);
   }
 
