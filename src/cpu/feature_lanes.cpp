@@ -7,10 +7,12 @@
 namespace tiga::cpu {
 namespace {
 
-/// Bytes of one array to have on their way: 48 rows of 64 floats cover the latency of memory.
-constexpr std::int64_t kPrefetchBytes = 12288;
-/// The first-level cache awaits fewer lines. Half as many take a quarter off a sum over 1.4 MB.
-constexpr std::int64_t kFirstLevelBytes = kPrefetchBytes / 2;
+/// Vectors of one array to have on their way, which cover the latency of memory: 48 rows of 64
+/// floats on Zen 4, and 24 on Zen 3, where twice as many add up to a tenth.
+constexpr std::int64_t kVectorsAhead = 192;
+/// The most for the first-level cache, which awaits fewer lines. It takes a quarter off a sum over
+/// 1.4 MB on Zen 4.
+constexpr std::int64_t kFirstLevelBytes = 6144;
 constexpr std::int64_t kNearest = 4;
 constexpr std::int64_t kFarthest = 64;
 static_assert(kFarthest < kIndexPadding, "the edges ahead are read unclamped");
@@ -90,8 +92,9 @@ void ItemCursor::prefetch(std::set<ir::Value>& fetched) const {
 void ItemCursor::prefetch(const Run& run) const {
   const std::int64_t element = size_of(run.place->dtype);
   const std::int64_t bytes = run.place->size * element;
+  const std::int64_t far = kVectorsAhead * frame_.machine.target.vector_bytes;
   // A strided run may be far longer than what is read of it.
-  const std::int64_t end = std::min(run.end, run.begin + (kPrefetchBytes / element));
+  const std::int64_t end = std::min(run.end, run.begin + (far / element));
   const bool straddles = bytes % kCacheLine != 0 && kCacheLine % bytes != 0;
   kernel::Builder& b = frame_.builder();
   const auto fetch = [&](CacheLevel level, std::int64_t on_their_way) {
@@ -106,8 +109,8 @@ void ItemCursor::prefetch(const Run& run) const {
   const Val others = frame_.block.topology.value().others;
   const Val is_small = run.gather ? others <= kSmallArray / bytes : b.constant({}, {DType::Bool});
   b.branch(
-      is_small, [&] { return fetch(CacheLevel::First, kFirstLevelBytes); },
-      [&] { return fetch(CacheLevel::Second, kPrefetchBytes); });
+      is_small, [&] { return fetch(CacheLevel::First, std::min(far, kFirstLevelBytes)); },
+      [&] { return fetch(CacheLevel::Second, far); });
 }
 
 }  // namespace tiga::cpu

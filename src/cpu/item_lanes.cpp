@@ -7,11 +7,12 @@ namespace tiga::cpu {
 namespace {
 
 /// Among loads at random the hardware loses track of the arrays that are read in order. Fetching
-/// those this far ahead makes a scalar weighted sum a quarter faster.
-constexpr std::int64_t kStreamAhead = 2048;
+/// those this many vectors ahead makes a scalar weighted sum a quarter faster.
+constexpr std::int64_t kStreamAhead = 32;
 
-void prefetch_stream(Val address) {
-  address.builder().prefetch(address.builder().offset(address, kStreamAhead));
+void prefetch_stream(const Machine& machine, Val address) {
+  kernel::Builder& b = machine.builder;
+  b.prefetch(b.offset(address, kStreamAhead * machine.target.vector_bytes));
 }
 
 /// A vector for each feature of the short rows that lie end to end from `address`.
@@ -72,13 +73,14 @@ Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gat
   if (gather) {
     const ir::Map map = frame_.program[gather].attrs.map;
     const Topology& graph = block.topology.value();
-    if (map != graph.map) prefetch_stream(graph.address(graph.neighbours, block.first + slot_));
+    if (map != graph.map)
+      prefetch_stream(frame_.machine, graph.address(graph.neighbours, block.first + slot_));
     return by_lane([&](int lane) { return block.endpoint(map, slot_ + lane); });
   }
 
   const Val start = place.indexing == Indexing::Slot ? b.index(0) : block.first;
   const auto in_order = [&] {
-    if (block.topology) prefetch_stream(place.item(start + slot_).base);
+    if (block.topology) prefetch_stream(frame_.machine, place.item(start + slot_).base);
     Val is_dense = equal(place.item_stride, features * size_of(place.dtype)) &
                    equal(b.index(place.size), features);
     if (features > 1) is_dense = is_dense & (remaining() >= lanes);
@@ -93,7 +95,8 @@ Vals ItemLanes::load_group(const Place& place, std::int64_t first, ir::Value gat
   };
   if (!block.topology || place.indexing != Indexing::Id) return in_order();
   const auto by_id = [&] {
-    prefetch_stream(block.topology->address(block.topology->edge_ids, start + slot_));
+    prefetch_stream(frame_.machine,
+                    block.topology->address(block.topology->edge_ids, start + slot_));
     return by_lane([&](int lane) { return block.topology->stored_id(start + slot_ + lane); });
   };
   return b.branch(block.topology->fields_by_id, by_id, in_order);
