@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <vector>
 
 #include "cpu/target.h"
 #include "kernel/evaluator.h"
@@ -29,6 +30,8 @@ struct Frame : kernel::Frame {
   std::set<ir::Value> fetched;
   /// False for edges in the order given, whose outlets then have an item for every row.
   bool has_rows = true;
+  /// The wide arrays that the node stages will write, unless an earlier stage has fetched them.
+  std::vector<Place> node_results;
 };
 
 /// Lanes that compute with the target's vectors, and report a failed check to the worker.

@@ -70,7 +70,18 @@ void StepEmitter::emit_part(const Part& part, const Items& block, std::map<Value
   }
   Frame frame{{program, block, std::move(given), std::move(stored), part.goals, outlets}, machine};
   frame.has_rows = order == EdgeOrder::ByRow;
+  if (frame.has_rows && block.topology) frame.node_results = wide_node_results();
   emit_stages(frame, part.stages);
+}
+
+std::vector<Place> StepEmitter::wide_node_results() const {
+  std::vector<Place> results;
+  for (const Goal& goal : goals.nodes.goals) {
+    const ir::Type& type = program.type(goal.source);
+    if (goal.kind == GoalKind::Write && type.bytes() >= kCacheLine)
+      results.push_back(Place::rows(ports.array_of(goal.source), Indexing::Id, type));
+  }
+  return results;
 }
 
 Schedule StepEmitter::finish() && {

@@ -38,6 +38,9 @@ class StepEmitter {
   Arena scratch;
   Machine machine;
   std::map<ir::Value, Place> reads;
+
+ private:
+  [[nodiscard]] std::vector<Place> wide_node_results() const;
 };
 
 }  // namespace tiga::cpu
