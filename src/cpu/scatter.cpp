@@ -1,6 +1,7 @@
 #include "cpu/scatter.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <thread>
 
@@ -12,7 +13,7 @@ namespace {
 /// Edges ahead whose sums are prefetched.
 constexpr std::int64_t kSumsAhead = 24;
 static_assert(kSumsAhead < kIndexPadding, "the edges ahead are read unclamped");
-/// All copies together have at most this many bytes an edge: an eighth of a transposed graph.
+/// All copies together have this many bytes an edge, or up to twice that: a transposed graph has 8.
 constexpr std::int64_t kCopyBytesPerEdge = 1;
 constexpr std::int64_t kMostCopies = 32;
 /// Sums this narrow are scattered even where adding is most of the work, so they never take turns.
@@ -58,7 +59,9 @@ std::int64_t copies_for(std::span<const Sums> sums, const Adjacency& adjacency, 
   }
   const std::int64_t repaid =
       std::max<std::int64_t>(adjacency.edges * kCopyBytesPerEdge / bytes, size <= kNarrow ? 2 : 1);
-  return std::max<std::int64_t>(std::min({repaid, kMostCopies, most}), 1);
+  // The count must not depend on the threads, and a power of two divides among the usual numbers.
+  const auto even = static_cast<std::int64_t>(std::bit_ceil<std::uint64_t>(repaid));
+  return std::max<std::int64_t>(std::min({even, kMostCopies, most}), 1);
 }
 
 Scatterer::Scatterer(std::span<const Sums> sums, const Adjacency& adjacency, std::int64_t copies,
