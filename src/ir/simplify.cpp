@@ -145,6 +145,27 @@ Value simplify_fold(Builder& b, const Node& node) {
   return operand == node.type ? node.operands[0] : Value();
 }
 
+/// Whether `mask` is `has_edges` of `map`, in any shape.
+bool is_has_edges(const Builder& b, Value mask, Map map) {
+  const Node& test = b.program()[behind(b, behind(b, mask, Op::Broadcast), Op::Reshape)];
+  if (!test.is(Math::Less) || !equals(b, test.operands[0], 0)) return false;
+  const Node& degree = b.program()[test.operands[1]];
+  return degree.op == Op::Degree && degree.attrs.map == map;
+}
+
+Value simplify_gather(Builder& b, const Node& node) {
+  const Node operand = b.program()[node.operands[0]];
+  if (operand.op == Op::Spread) return b.spread(operand.operands[0], node.type.domain);
+  // No edge reads a row that has none, so a maximum's cotangent needs no masked copy. A computed
+  // value keeps its mask, or both might have to be stored.
+  if (operand.is(Math::Select) && is_has_edges(b, operand.operands[0], node.attrs.map)) {
+    const Node& chosen = b.program()[operand.operands[1]];
+    if (chosen.op == Op::Input && chosen.type == operand.type)
+      return b.gather(operand.operands[1], node.attrs.map);
+  }
+  return {};
+}
+
 Value by_operation(Builder& b, const Node& node) {
   const Value x = node.operands[0];
   switch (node.op) {
@@ -164,9 +185,7 @@ Value by_operation(Builder& b, const Node& node) {
     case Op::Fold: return simplify_fold(b, node);
     case Op::Product:
     case Op::Gram: return b.type(x).size() == 0 ? b.filled({}, node.type) : Value();
-    case Op::Gather:
-      return b.program()[x].op == Op::Spread ? b.spread(behind(b, x, Op::Spread), node.type.domain)
-                                             : Value();
+    case Op::Gather: return simplify_gather(b, node);
     default: return {};
   }
 }

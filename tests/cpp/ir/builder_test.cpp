@@ -48,6 +48,19 @@ TEST(Builder, DoesWorkOnTheSmallestDomainAndShape) {
             "return %3\n");
 }
 
+TEST(Builder, GathersAnInputWithoutTheMaskOfItsOwnEmptyRows) {
+  OneGraph g(true);
+  const Expr x = g.input(g.dst, {3});
+  const auto gathered = [&](Expr mask, Expr value) {
+    return g.b.gather(select(mask, value, 0), g.to_dst);
+  };
+  const Value plain = g.b.gather(x, g.to_dst);
+  EXPECT_EQ(gathered(has_edges(g.b, g.to_dst), x), plain);
+  EXPECT_NE(gathered(has_edges(g.b, g.to_src), x), plain) << "a destination need not be a source";
+  EXPECT_NE(gathered(g.expr(g.b.degree(g.to_dst)) > 1, x), plain);
+  EXPECT_NE(gathered(has_edges(g.b, g.to_dst), x * x), g.b.gather(x * x, g.to_dst));
+}
+
 TEST(Builder, RefusesIllTypedOperations) {
   OneGraph g;
   const Expr x = g.input(g.edges, {3});
