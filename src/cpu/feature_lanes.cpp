@@ -20,6 +20,11 @@ static_assert(kFarthest < kIndexPadding, "the edges ahead are read unclamped");
 /// over 25 MB, is level at 2 MB, and adds a quarter at 1.4 MB.
 constexpr std::int64_t kSmallArray = std::int64_t{2} << 20;
 
+/// On Zen 5 it is the first level that takes a quarter off that sum, and is level at 200 MB.
+CacheLevel level_for_large_arrays(const Target& target) {
+  return target.awaits_many_lines ? CacheLevel::First : CacheLevel::Second;
+}
+
 }  // namespace
 
 class ItemCursor::FeatureLanes final : public VectorLanes {
@@ -110,7 +115,7 @@ void ItemCursor::prefetch(const Run& run) const {
   const Val is_small = run.gather ? others <= kSmallArray / bytes : b.constant({}, {DType::Bool});
   b.branch(
       is_small, [&] { return fetch(CacheLevel::First, std::min(far, kFirstLevelBytes)); },
-      [&] { return fetch(CacheLevel::Second, far); });
+      [&] { return fetch(level_for_large_arrays(frame_.machine.target), far); });
 }
 
 }  // namespace tiga::cpu

@@ -17,6 +17,8 @@ Target target_from_features(std::string_view features) {
     target.registers = 32;
     target.fma = true;
   }
+  // Zen 5, which an older LLVM cannot name: only AMD has the first, and from Zen 5 on the second.
+  target.awaits_many_lines = has("sse4a") && has("avx512vp2intersect");
   return target;
 }
 

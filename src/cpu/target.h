@@ -26,6 +26,8 @@ struct Target {
   bool converts_f16 = false;
   /// Whether there is an instruction for `kScale`, on vectors of `kScaledBytes`. Likewise.
   bool scales = false;
+  /// Whether the first-level cache can await enough lines to cover the latency of memory.
+  bool awaits_many_lines = false;
 
   /// Narrower types count as 4 bytes, so that they line up with float32.
   [[nodiscard]] int lanes(DType dtype) const {

@@ -27,6 +27,9 @@ TEST(Target, ComesFromTheFeatures) {
   EXPECT_EQ(target_from_features("+neon"), (Target{16, 32, true}));
   EXPECT_EQ(target_from_features("+avx,-avx2"), (Target{16, 16, false}));
   EXPECT_TRUE(target_from_features("+avx2,+f16c").converts_f16);
+  EXPECT_TRUE(target_from_features("+avx512vp2intersect,+sse4a").awaits_many_lines);
+  EXPECT_FALSE(target_from_features("+avx512vp2intersect,-sse4a").awaits_many_lines);
+  EXPECT_FALSE(target_from_features("-avx512vp2intersect,+sse4a").awaits_many_lines);
   EXPECT_EQ(Target{32}.lanes(DType::Bool), 8);
   EXPECT_EQ(Target{32}.lanes(DType::F64), 4);
 }

@@ -67,6 +67,16 @@ TEST(Schedule, CodeSizeIsBoundedAtAnyWidth) {
   EXPECT_LT(length(1'000'003), 2 * length(104));
 }
 
+TEST(Schedule, RowsSkipTheSecondLevelWhereTheFirstAwaitsManyLines) {
+  const plan::Plan plan = cpu_plan(weighted_sum({8}));  // too narrow for results to be prefetched
+  cpu::Target target = kAvx2;
+  const auto text = [&] { return to_string(cpu::schedule(plan, plan.steps[0], target).kernel); };
+  EXPECT_THAT(text(), HasSubstr("to L2"));
+  target.awaits_many_lines = true;
+  EXPECT_THAT(text(), HasSubstr("to L1"));
+  EXPECT_THAT(text(), ::testing::Not(HasSubstr("to L2")));
+}
+
 TEST(Schedule, OnlyLightNarrowReductionsHaveAScalarLoop) {
   const auto has_loop = [](const Program& program) {
     const plan::Plan plan = cpu_plan(program);
