@@ -10,17 +10,18 @@ namespace {
 /// Vectors of one array to have on their way, which cover the latency of memory: 48 rows of 64
 /// floats on Zen 4, and 24 on Zen 3, where twice as many add up to a tenth.
 constexpr std::int64_t kVectorsAhead = 192;
-/// The most for the first-level cache, which awaits fewer lines. It takes a quarter off a sum over
-/// 1.4 MB on Zen 4.
+/// The most of a small array, whose rows go to the first-level cache. That takes a quarter off a
+/// sum over 1.4 MB on Zen 4.
 constexpr std::int64_t kFirstLevelBytes = 6144;
 constexpr std::int64_t kNearest = 4;
 constexpr std::int64_t kFarthest = 64;
 static_assert(kFarthest < kIndexPadding, "the edges ahead are read unclamped");
-/// Rows of a larger array go to the second-level cache. On Zen 4 that takes a third off a sum
-/// over 25 MB, is level at 2 MB, and adds a quarter at 1.4 MB.
+/// On Zen 4 the second level takes a third off a sum over 25 MB, is level at 2 MB, and adds a
+/// quarter at 1.4 MB.
 constexpr std::int64_t kSmallArray = std::int64_t{2} << 20;
 
-/// On Zen 5 it is the first level that takes a quarter off that sum, and is level at 200 MB.
+/// Edge fields count as large. On Zen 5 the first level takes a quarter off a sum over 25 MB, and
+/// is level at 256 MB.
 CacheLevel level_for_large_arrays(const Target& target) {
   return target.awaits_many_lines ? CacheLevel::First : CacheLevel::Second;
 }

@@ -17,7 +17,7 @@ Target target_from_features(std::string_view features) {
     target.registers = 32;
     target.fma = true;
   }
-  // Zen 5, which an older LLVM cannot name: only AMD has the first, and from Zen 5 on the second.
+  // An older LLVM cannot name Zen 5. Only AMD has SSE4a, and Zen 5 is its first with VP2INTERSECT.
   target.awaits_many_lines = has("sse4a") && has("avx512vp2intersect");
   return target;
 }
