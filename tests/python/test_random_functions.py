@@ -43,11 +43,14 @@ def is_stable(seed):
     "seed", [pytest.param(n, marks=[pytest.mark.once] * (n % 4 != 1)) for n in seeds(8)]
 )
 def test_a_captured_function_does_what_the_plain_one_does(seed):
-    if not is_stable(seed):
-        pytest.skip("rounding alone changes the plain function's results")
     expected = observed(random_function(seed, Eager), seed)
     actual = observed(tg.jit(random_function(seed, Captured)), seed)
-    torch.testing.assert_close(actual, expected, **TOLERANCE)
+    try:
+        torch.testing.assert_close(actual, expected, **TOLERANCE)
+    except AssertionError:
+        if is_stable(seed):
+            raise
+        pytest.skip("rounding alone changes the plain function's results")
 
 
 @pytest.mark.once
